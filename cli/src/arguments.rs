@@ -1,0 +1,119 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::error::ErrorKind;
+use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum};
+use cudatrace_core::pipeline::Target;
+
+const EXAMPLES: &str = "\
+Examples:
+  cudatrace python train.py        which CUDA libraries does it get, and why not the rest?
+  cudatrace libs cudnn             every cuDNN on this machine";
+
+/// Finds out why a program is not using the GPU, and the smallest change that cures it.
+#[derive(Parser)]
+#[command(
+    version,
+    arg_required_else_help = true,
+    disable_help_subcommand = true,
+    override_usage = "cudatrace [OPTIONS] PROGRAM [ARGS]...\n       cudatrace <COMMAND> [OPTIONS]",
+    after_help = EXAMPLES
+)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: RunOptions,
+    #[command(flatten)]
+    style: Style,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Run a program, and report on the CUDA libraries that it asks for
+    Run(RunOptions),
+    /// List every CUDA library on this machine, with its version and owner
+    Libs {
+        /// Only those with this in their name or owner; * and ? are wildcards
+        pattern: Option<String>,
+        #[command(flatten)]
+        target: TargetOptions,
+    },
+}
+
+#[derive(Args, Default, PartialEq)]
+pub(crate) struct RunOptions {
+    /// Exit with 1 if the program exits with 0 and there is an error finding
+    #[arg(long)]
+    pub(crate) strict: bool,
+    /// Report on every library, not only CUDA's
+    #[arg(long)]
+    pub(crate) all: bool,
+    /// The program and its arguments
+    #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
+    pub(crate) command: Vec<OsString>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The machine to judge against")]
+pub(crate) struct TargetOptions {
+    /// A Python interpreter or environment [default: the active one, or python3 on PATH]
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The report")]
+pub(crate) struct Style {
+    /// Its format
+    #[arg(long, global = true, value_enum, default_value_t)]
+    pub(crate) format: Format,
+    /// Write it to a file
+    #[arg(long, short, global = true, value_name = "FILE")]
+    pub(crate) output: Option<PathBuf>,
+    /// When to colour it
+    #[arg(long, global = true, value_name = "WHEN", default_value_t)]
+    pub(crate) color: ColorChoice,
+    /// Add harmless probes, every folder that was tried, and who asked for what
+    #[arg(long, short, global = true, overrides_with_all = ["quiet", "verbose"])]
+    pub(crate) verbose: bool,
+    /// Show only errors and warnings
+    #[arg(long, short, global = true, overrides_with_all = ["quiet", "verbose"])]
+    pub(crate) quiet: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+impl Arguments {
+    /// The command that was meant: with none named, it is `run`.
+    pub(crate) fn into_command(self) -> (Command, Style) {
+        let usage = |kind, message| Self::command().error(kind, message).exit();
+        let command = match self.command {
+            None => Command::Run(self.run),
+            Some(Command::Run(after)) => Command::Run(RunOptions {
+                strict: self.run.strict || after.strict,
+                all: self.run.all || after.all,
+                command: after.command,
+            }),
+            Some(command) if self.run == RunOptions::default() => command,
+            Some(_) => usage(ErrorKind::ArgumentConflict, "that option belongs to `run` only"),
+        };
+        if matches!(&command, Command::Run(options) if options.command.is_empty()) {
+            usage(ErrorKind::MissingRequiredArgument, "name a program to run");
+        }
+        (command, self.style)
+    }
+}
+
+impl From<TargetOptions> for Target {
+    fn from(options: TargetOptions) -> Self {
+        Self { python: options.python }
+    }
+}

@@ -1,0 +1,25 @@
+//! Our own folder, the only place that we write to unasked.
+
+use std::fs::DirBuilder;
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::PathBuf;
+
+/// Makes the folder if need be. It holds code that we inject, so no other user may write to it.
+pub(crate) fn folder() -> io::Result<PathBuf> {
+    let absolute =
+        |name| std::env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let base = absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
+    let folder = base
+        .ok_or_else(|| io::Error::other("neither XDG_CACHE_HOME nor HOME is set"))?
+        .join("cudatrace");
+    let blame = |reason: &dyn std::fmt::Display| {
+        io::Error::other(format!("{}: {reason}", folder.display()))
+    };
+    DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(|error| blame(&error))?;
+    let metadata = fs_err::metadata(&folder)?;
+    if metadata.uid() != nix::unistd::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
+        return Err(blame(&"another user can write to it"));
+    }
+    Ok(folder)
+}

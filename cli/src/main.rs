@@ -1,0 +1,39 @@
+//! The `cudatrace` command: arguments, process supervision and rendering.
+
+mod arguments;
+mod cache;
+mod failure;
+mod output;
+mod render;
+mod run;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use cudatrace_core::model::Report;
+use cudatrace_core::pipeline;
+
+use crate::arguments::{Arguments, Command};
+use crate::failure::Failure;
+use crate::output::Output;
+
+fn main() -> ExitCode {
+    if run::witness::is_this_process() {
+        return run::witness::serve();
+    }
+    execute(Arguments::parse()).unwrap_or_else(|failure| failure.report())
+}
+
+fn execute(arguments: Arguments) -> Result<ExitCode, Failure> {
+    let (command, style) = arguments.into_command();
+    let report = match command {
+        Command::Run(options) => return run::run(&options, &style),
+        Command::Libs { pattern, target } => pipeline::libs(&target.into(), pattern.as_deref())?,
+    };
+    Output::open(&style, output::Stream::Stdout)?.write(&report)?;
+    Ok(status(&report))
+}
+
+fn status(report: &Report) -> ExitCode {
+    ExitCode::from(u8::from(report.has_error()))
+}

@@ -1,0 +1,51 @@
+//! Where a report goes.
+
+use std::io::{self, ErrorKind, Write};
+
+use anstream::AutoStream;
+use cudatrace_core::model::Report;
+
+use crate::arguments::Style;
+use crate::failure::Failure;
+use crate::render;
+
+/// Where a command reports when no file is named.
+#[derive(Clone, Copy)]
+pub(crate) enum Stream {
+    Stdout,
+    Stderr,
+}
+
+pub(crate) struct Output<'a> {
+    style: &'a Style,
+    writer: Box<dyn Write>,
+    is_coloured: bool,
+}
+
+impl<'a> Output<'a> {
+    /// Opens the destination. A run does this first, so that a bad path costs no training.
+    pub(crate) fn open(style: &'a Style, stream: Stream) -> Result<Self, Failure> {
+        let (writer, wanted): (Box<dyn Write>, _) = match (&style.output, stream) {
+            (Some(path), _) => (
+                Box::new(fs_err::File::create(path).map_err(Failure::Output)?),
+                anstream::ColorChoice::Never,
+            ),
+            (None, Stream::Stdout) => (Box::new(io::stdout()), AutoStream::choice(&io::stdout())),
+            (None, Stream::Stderr) => (Box::new(io::stderr()), AutoStream::choice(&io::stderr())),
+        };
+        let is_coloured = match style.color {
+            clap::ColorChoice::Auto => wanted != anstream::ColorChoice::Never,
+            choice => choice == clap::ColorChoice::Always,
+        };
+        Ok(Self { style, writer, is_coloured })
+    }
+
+    pub(crate) fn write(mut self, report: &Report) -> Result<(), Failure> {
+        let text = render::render(report, self.style, self.is_coloured);
+        match self.writer.write_all(text.as_bytes()).and_then(|()| self.writer.flush()) {
+            // The reader has all that it wanted.
+            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::Output(error)),
+            _ => Ok(()),
+        }
+    }
+}

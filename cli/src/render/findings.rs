@@ -1,0 +1,80 @@
+//! The causes, and their fixes.
+
+use cudatrace_core::model::{Code, Finding, Report, Severity, prose};
+
+use super::page::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG};
+use crate::arguments::Style;
+
+/// Past this, a list of who asked says nothing new.
+const MOST_ASKERS: usize = 3;
+
+pub(super) fn write(page: &mut Page, report: &Report, style: &Style) {
+    let shown = report.findings.iter().filter(|it| !style.quiet || it.severity != Severity::Note);
+    let is_aside = |it: &&Finding| {
+        !style.verbose
+            && it.severity == Severity::Note
+            && matches!(it.code, Code::Harmless | Code::Untraced)
+    };
+    let (asides, main): (Vec<_>, Vec<_>) = shown.partition(is_aside);
+    for finding in main {
+        page.gap();
+        in_full(page, finding, style.verbose);
+    }
+    if !asides.is_empty() {
+        page.gap();
+    }
+    for finding in asides {
+        let text = match (finding.code, finding.libraries.len()) {
+            (Code::Harmless, 1) => {
+                format!("1 harmless probe is hidden ({}); -v shows it.", finding.cause)
+            }
+            (Code::Harmless, count) => {
+                format!("{count} harmless probes are hidden ({}); -v shows them.", finding.cause)
+            }
+            _ => format!("{}; -v says why.", finding.summary),
+        };
+        page.paragraph((PLAIN, ""), (FAINT, &text), 0);
+    }
+}
+
+fn in_full(page: &mut Page, finding: &Finding, verbose: bool) {
+    let colour = match finding.severity {
+        Severity::Error => BAD,
+        Severity::Warning => DOUBTFUL,
+        Severity::Note => STRONG,
+    };
+    page.paragraph(
+        (colour, &format!("{}[{}]: ", finding.severity, finding.code)),
+        (STRONG, &finding.summary),
+        2,
+    );
+    let most = if verbose { usize::MAX } else { MOST_ASKERS };
+    let askers = finding.asked_by.iter().take(most).cloned();
+    let rest = finding.asked_by.len().saturating_sub(most);
+    list(
+        page,
+        "asked by",
+        askers.chain((rest > 0).then(|| format!("and {}", prose::count(rest, "other")))),
+    );
+    page.field("because", &finding.cause);
+    list(
+        page,
+        "evidence",
+        finding.evidence.iter().filter(|line| verbose && **line != finding.cause).cloned(),
+    );
+    for (index, fix) in finding.fixes.iter().enumerate() {
+        let checked = if fix.checked { " (checked)" } else { "" };
+        let end = if fix.command.is_some() { ":" } else { "." };
+        page.field(
+            if index == 0 { "fix" } else { "or" },
+            &format!("{}{checked}{end}", fix.summary),
+        );
+        fix.command.iter().for_each(|command| page.command(command));
+    }
+}
+
+fn list(page: &mut Page, label: &str, lines: impl Iterator<Item = String>) {
+    for (index, line) in lines.enumerate() {
+        page.field(if index == 0 { label } else { "" }, &line);
+    }
+}

@@ -1,0 +1,83 @@
+//! The table of what was requested beside what is available.
+
+use cudatrace_core::catalog;
+use cudatrace_core::model::{
+    Evidence, FilePath, Library, Need, OwnerKind, Report, Request, Status,
+};
+use itertools::Itertools;
+
+use super::page::{BAD, Cell, DOUBTFUL, FAINT, GOOD, PLAIN, Page};
+
+pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
+    let is_hidden = |request: &Request| request.need == Need::Optional && request.failed();
+    let shown = report.requests.iter().filter(|request| verbose || !is_hidden(request));
+    // One row for a library, however many ask for it: the first that was really seen, if any was.
+    let mut rows: Vec<&Request> = Vec::new();
+    for request in shown {
+        let key = |it: &Request| (it.file_name().to_owned(), it.status, it.path.clone());
+        match rows.iter_mut().find(|row| key(row) == key(request)) {
+            Some(row)
+                if row.evidence == Evidence::Predicted
+                    && request.evidence != Evidence::Predicted =>
+            {
+                *row = request
+            }
+            Some(_) => {}
+            None => rows.push(request),
+        }
+    }
+    if rows.is_empty() {
+        return;
+    }
+    let is_marked = |row: &Request| report.program.is_some() && row.evidence == Evidence::Predicted;
+    let cells = rows.iter().map(|row| {
+        [(PLAIN, row.file_name().to_owned()), result(row, is_marked(row)), (PLAIN, source(row))]
+    });
+    page.gap();
+    page.table(["requested", "result", "loaded from, or available"], cells.collect());
+    if rows.iter().any(|row| is_marked(row)) {
+        page.line(&[(FAINT, "  * predicted from the files, not seen to happen")]);
+    }
+}
+
+fn result(request: &Request, is_marked: bool) -> Cell {
+    let (style, word) = match (request.status, request.need) {
+        (Status::Ok, _) => (GOOD, "ok"),
+        (Status::Unknown, _) => (DOUBTFUL, "unknown"),
+        (_, Need::Optional) => (FAINT, "harmless"),
+        (Status::Missing, _) => (BAD, "MISSING"),
+        (Status::Broken, _) => (BAD, "BROKEN"),
+    };
+    (style, format!("{word}{}", if is_marked { "*" } else { "" }))
+}
+
+/// Where the file came from or, for one that is missing, the nearest thing on the machine.
+fn source(request: &Request) -> String {
+    if let Some(reason) = &request.harmless {
+        return reason.clone();
+    }
+    let folder = || request.path.as_ref().map(|path| FilePath::folder(path).to_string());
+    if let Some(origin) = request.winner().map(describe).or_else(folder) {
+        return request.fault.iter().fold(origin, |origin, fault| format!("{origin}: {fault}"));
+    }
+    let other = request.available.iter().find(|copy| copy.unusable.is_none());
+    match (request.alternatives().next(), other, request.available.first()) {
+        (Some(copy), ..) if copy.is_named(request.file_name()) => {
+            format!("{}, not searched", describe(copy))
+        }
+        (Some(copy), ..) | (None, Some(copy), _) => {
+            format!("only {}: {}", copy.path.name(), describe(copy))
+        }
+        (None, None, Some(copy)) => format!("{} {}", describe(copy), copy.unusable.iter().join("")),
+        (None, None, None) if catalog::is_driver(&request.name) => "no driver".to_owned(),
+        (None, None, None) => "not installed".to_owned(),
+    }
+}
+
+fn describe(copy: &Library) -> String {
+    let driver = copy.version.as_ref().filter(|_| copy.owner.kind == OwnerKind::Driver);
+    match driver.and_then(|version| catalog::cuda_of_driver(&version.to_string().parse().ok()?)) {
+        Some(cuda) => format!("{} (CUDA {cuda})", copy.describe()),
+        None => copy.describe(),
+    }
+}

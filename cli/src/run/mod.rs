@@ -1,0 +1,95 @@
+//! `cudatrace run`: starts the program under the shim, stays out of its way, and reports.
+
+mod announce;
+mod event_log;
+mod inherited;
+mod launch;
+mod shim;
+mod supervisor;
+pub(crate) mod witness;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::mpsc;
+
+use cudatrace_core::host::Environment;
+use cudatrace_core::model::{Ending, Program, text_of};
+use cudatrace_core::pipeline::{self, Run};
+use cudatrace_core::trace::Trace;
+
+use self::event_log::EventLog;
+use self::shim::Shim;
+use self::supervisor::Supervisor;
+use crate::arguments::{Format, RunOptions, Style};
+use crate::failure::Failure;
+use crate::output::{Output, Stream};
+
+pub(crate) fn run(options: &RunOptions, style: &Style) -> Result<ExitCode, Failure> {
+    let environment = Environment::current();
+    let output = Output::open(style, Stream::Stderr)?;
+    let supervisor = Supervisor::prepare();
+    let tracing = EventLog::create().and_then(|log| Ok((Shim::place()?, log)));
+    let variables = tracing
+        .iter()
+        .flat_map(|(shim, log)| shim.variables(&environment).into_iter().chain([log.variable()]));
+    let child = launch::start(&options.command, variables, supervisor.mask())?;
+
+    let mut trace = Trace::new(
+        child.as_raw().unsigned_abs(),
+        Path::new(&options.command[0]),
+        Environment::current(),
+    );
+    // A line among the JSON on stderr would spoil it.
+    let announces = !style.quiet && (style.format == Format::Text || style.output.is_some());
+    let ending = std::thread::scope(|scope| {
+        let (running, ended) = mpsc::channel();
+        if let Ok((_, log)) = &tracing {
+            let trace = &mut trace;
+            // Without a thread there are no early words, and the report is the same.
+            let _ = std::thread::Builder::new()
+                .spawn_scoped(scope, move || announce::follow(log, trace, &ended, announces));
+        }
+        let ending = supervisor.wait(child);
+        drop::<mpsc::Sender<()>>(running);
+        ending
+    });
+    if let Ok((_, log)) = &tracing {
+        trace.follow(log.view());
+    }
+
+    let program = Program {
+        name: text_of(&options.command[0]),
+        script: script(&options.command),
+        ending: Some(ending),
+    };
+    let report = pipeline::run(Run {
+        program,
+        environment: &environment,
+        trace: &trace,
+        obstacle: tracing.as_ref().err().map(ToString::to_string),
+        log_megabytes: tracing.as_ref().map_or(0, |(_, log)| log.megabytes()),
+        all: options.all,
+    });
+    if let Err(failure) = output.write(&report) {
+        // The program's status stays its own.
+        failure.report();
+    }
+    Ok(match ending {
+        Ending::Exit(0) if options.strict => crate::status(&report),
+        Ending::Exit(status) => ExitCode::from(u8::try_from(status).unwrap_or(u8::MAX)),
+        Ending::Signal(signal) => supervisor::die_by(signal),
+    })
+}
+
+/// The script or module in a command. No other argument is kept, since any may be a secret.
+fn script(command: &[OsString]) -> Option<String> {
+    let is_python = cudatrace_core::host::Python::is_interpreter(Path::new(&command[0]));
+    let mut arguments = command[1..].iter().take_while(|argument| *argument != "-c");
+    let is_script = |it: &OsString| {
+        Path::new(it).extension().is_some_and(|it| it == "py" || it == "sh")
+            && Path::new(it).is_file()
+    };
+    let found = arguments.find(|argument| is_script(argument) || is_python && *argument == "-m")?;
+    if found == "-m" { arguments.next().map(text_of) } else { Some(text_of(found)) }
+}

@@ -1,0 +1,42 @@
+//! Facts about binary files. Parsers ask a [`Source`] for ranges and return owned values, so that
+//! a file need not be on disk, or in memory as a whole.
+
+mod elf;
+mod source;
+
+pub use elf::{Architecture, Elf, Import, VersionNeed};
+pub use source::Source;
+
+/// Why a file cannot be read as a binary. It reads as a predicate: "libx.so *is empty*".
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BinaryError {
+    /// It has no bytes.
+    #[error("is empty")]
+    Empty,
+    /// It is a text file that tells the linker what to use.
+    #[error("is a linker script, not a library")]
+    LinkerScript,
+    /// It is of some other format.
+    #[error("is not a shared library or an executable")]
+    OtherFormat,
+    /// It is 32-bit or big-endian.
+    #[error("is built for a 32-bit or big-endian CPU")]
+    OtherClass,
+    /// It ends before its own tables do.
+    #[error("is cut short")]
+    Truncated,
+    /// One of its tables makes no sense.
+    #[error("is damaged: its {0} is not valid")]
+    Damaged(&'static str),
+    /// Reading it failed.
+    #[error("cannot be read: {0}")]
+    Unreadable(String),
+}
+
+impl From<std::io::Error> for BinaryError {
+    fn from(error: std::io::Error) -> Self {
+        Self::Unreadable(error.to_string())
+    }
+}
+
+type Result<T> = std::result::Result<T, BinaryError>;

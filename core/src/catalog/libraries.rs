@@ -1,0 +1,186 @@
+//! Which product a library name belongs to.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use serde::Deserialize;
+
+use crate::model::{CudaVersion, Soname, Version};
+
+/// One of NVIDIA's products.
+#[derive(Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Component {
+    /// The name that the tables use.
+    #[serde(skip)]
+    pub key: String,
+    /// The name that people use.
+    pub title: String,
+    /// How it is released.
+    pub origin: Origin,
+    #[serde(default)]
+    symbols: Vec<String>,
+    #[serde(default)]
+    siblings: Vec<String>,
+}
+
+/// How a component is released.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    /// With the driver.
+    Driver,
+    /// With the CUDA toolkit.
+    Toolkit,
+    /// On its own.
+    Separate,
+}
+
+#[derive(Debug, Deserialize)]
+struct Row {
+    component: String,
+    soname: String,
+    first: Option<Version>,
+    last: Option<Version>,
+}
+
+static COMPONENTS: LazyLock<BTreeMap<String, Component>> = LazyLock::new(|| {
+    let mut all: BTreeMap<String, Component> =
+        super::document(include_str!("../../data/components.toml"));
+    all.iter_mut().for_each(|(key, component)| component.key.clone_from(key));
+    all
+});
+
+static BY_STEM: LazyLock<HashMap<String, Vec<Row>>> = LazyLock::new(|| {
+    let rows = super::table::<Row>(include_str!("../../data/sonames.csv"));
+    rows.into_iter().into_group_map_by(|row| {
+        Soname::parse(&row.soname).expect("the catalog lists sonames").stem.to_owned()
+    })
+});
+
+/// What a library name means.
+#[derive(Clone, Copy, Debug)]
+pub struct Identity {
+    /// The product.
+    pub component: &'static Component,
+    /// Absent for a name with no version, or with one that is newer than our tables.
+    row: Option<&'static Row>,
+}
+
+/// What `name`, or the last component of that path, means. `None` if it is not CUDA.
+pub fn identify(name: &str) -> Option<Identity> {
+    let soname = Soname::parse(name)?;
+    let Some(rows) = BY_STEM.get(soname.stem) else {
+        let claims =
+            |it: &&Component| it.siblings.iter().any(|start| soname.stem.starts_with(start));
+        return COMPONENTS.values().find(claims).map(|component| Identity { component, row: None });
+    };
+    // `libcublas.so.10.0.130` is `.10.0`, but `libcublas.so.10.2.1` is `.10`.
+    let row = rows.iter().filter_map(|row| {
+        let known = Soname::parse(&row.soname)?.version?;
+        let asked = soname.version.as_ref()?.numbers();
+        asked.starts_with(known.numbers()).then_some((known.numbers().len(), row))
+    });
+    let row = row.max_by_key(|(length, _)| *length).map(|(_, row)| row);
+    Some(Identity { component: &COMPONENTS[&rows[0].component], row })
+}
+
+/// Whether `name` is one of NVIDIA's compute libraries.
+pub fn is_cuda(name: &str) -> bool {
+    identify(name).is_some()
+}
+
+/// Whether `name` is a part of the driver.
+pub fn is_driver(name: &str) -> bool {
+    identify(name).is_some_and(|identity| identity.component.origin == Origin::Driver)
+}
+
+/// Whether both names can mean one release of one library. `libcudnn.so.9` and `.9.1.0` can;
+/// `libcublas.so.10` and `.10.0` cannot.
+pub fn same_release(one: &str, other: &str) -> bool {
+    let release = |name| identify(name)?.soname();
+    Soname::parse(one).zip(Soname::parse(other)).is_some_and(|(one, other)| one.agrees_with(&other))
+        && release(one).zip(release(other)).is_none_or(|(one, other)| one == other)
+}
+
+/// The product whose functions are named like `symbol`.
+pub fn component_of_symbol(symbol: &str) -> Option<&'static Component> {
+    let starts = COMPONENTS.values().flat_map(|it| it.symbols.iter().map(move |start| (start, it)));
+    let matches = starts.filter(|(start, _)| symbol.starts_with(*start));
+    matches.max_by_key(|(start, _)| start.len()).map(|(_, component)| component)
+}
+
+impl Identity {
+    /// The soname of that release.
+    pub fn soname(&self) -> Option<&'static str> {
+        self.row.map(|row| row.soname.as_str())
+    }
+
+    /// The CUDA releases that have a library of this name.
+    pub fn cuda(&self) -> Option<RangeInclusive<CudaVersion>> {
+        let row = self.row.filter(|_| self.component.origin == Origin::Toolkit)?;
+        Some(row.first.as_ref()?.into()..=row.last.as_ref()?.into())
+    }
+
+    /// The CUDA major, if the name belongs to just one.
+    pub fn cuda_major(&self) -> Option<u32> {
+        let range = self.cuda()?;
+        (range.start().major == range.end().major).then_some(range.start().major)
+    }
+
+    /// The release in people's words: `CUDA 8.0`, `CUDA 12`, `cuDNN 6`.
+    pub fn release(&self) -> String {
+        let title = &self.component.title;
+        match (self.cuda(), self.row.and_then(|row| row.first.as_ref())) {
+            (Some(range), _) => match range.into_inner() {
+                (first, last) if first == last => format!("CUDA {first}"),
+                (first, last) if first.major == last.major && first.minor == 0 => {
+                    format!("CUDA {}", first.major)
+                }
+                (first, last) => format!("CUDA {first} to {last}"),
+            },
+            (None, Some(first)) if first.major() > 0 => format!("{title} {}", first.major()),
+            (None, _) => title.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_number_in_a_soname_is_not_the_cuda_version() {
+        for (name, release) in [
+            ("libcudnn.so.6", "cuDNN 6"),
+            ("/opt/x/libcudnn-74a4c495.so.9.1.0", "cuDNN 9"),
+            ("libcufft.so.11", "CUDA 12"),
+            ("libcudart.so.11.0", "CUDA 11"),
+            ("libcublas.so.10.0.130", "CUDA 10.0"),
+            ("libcublas.so.10.2.1.243", "CUDA 10.1 to 10.2"),
+            ("libcusolver.so.11", "CUDA 11.1 to 12.9"),
+            ("libnvinfer.so.8.6.1", "TensorRT 8"),
+            ("libcublas.so.99", "cuBLAS"),
+        ] {
+            assert_eq!(identify(name).unwrap().release(), release, "{name}");
+        }
+    }
+
+    #[test]
+    fn look_alikes_are_not_cuda() {
+        for name in
+            ["libcurl.so.4", "libcups.so.2", "libcue.so.2", "libnvme.so.1", "libcuda.so.1.txt"]
+        {
+            assert!(!is_cuda(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn every_soname_is_its_own_release() {
+        for row in BY_STEM.values().flatten() {
+            assert_eq!(identify(&row.soname).unwrap().soname(), Some(row.soname.as_str()));
+        }
+    }
+}

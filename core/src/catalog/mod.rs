@@ -1,0 +1,47 @@
+//! What is known of NVIDIA's libraries and of the frameworks, from the tables in `core/data`.
+//!
+//! The tables are part of the binary and tests read every one, so a fault in one is a panic.
+
+mod libraries;
+mod optional;
+mod packages;
+mod releases;
+
+pub use libraries::{
+    Component, Identity, Origin, component_of_symbol, identify, is_cuda, is_driver, same_release,
+};
+pub use optional::optional_reason;
+pub use packages::{Package, Wheel, package};
+pub use releases::{cuda_of_driver, cuda_of_library, newest_minor, version_in};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+fn table<T: DeserializeOwned>(text: &str) -> Vec<T> {
+    let mut reader = csv::ReaderBuilder::new().comment(Some(b'#')).from_reader(text.as_bytes());
+    reader.deserialize().collect::<Result<_, _>>().expect("a catalog table is valid")
+}
+
+fn document<T: DeserializeOwned>(text: &str) -> T {
+    toml::from_str(text).expect("a catalog document is valid")
+}
+
+/// Shell-style patterns, of which any may match.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Patterns(Vec<glob::Pattern>);
+
+impl Patterns {
+    /// Whether one of them matches all of `text`.
+    pub fn matches(&self, text: &str) -> bool {
+        self.0.iter().any(|pattern| pattern.matches(text))
+    }
+}
+
+impl TryFrom<Vec<String>> for Patterns {
+    type Error = glob::PatternError;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
+        patterns.iter().map(|pattern| pattern.parse()).collect::<Result<_, _>>().map(Self)
+    }
+}

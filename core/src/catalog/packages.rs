@@ -1,0 +1,129 @@
+//! Which package has a library.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::{Identity, Origin};
+use crate::model::{CudaVersion, Soname, Version};
+
+#[derive(Deserialize)]
+struct Row {
+    component: String,
+    major: Option<u32>,
+    cuda: u32,
+    pip: Option<String>,
+    folder: Option<String>,
+    conda: Option<String>,
+    apt: Option<String>,
+    dnf: Option<String>,
+}
+
+static ROWS: LazyLock<Vec<Row>> =
+    LazyLock::new(|| super::table(include_str!("../../data/packages.csv")));
+
+/// The runtime packages that have one library, for each installer that has any.
+#[derive(Clone, Debug)]
+pub struct Package {
+    /// The CUDA release that they belong to.
+    pub cuda: CudaVersion,
+    /// The wheel.
+    pub wheel: Option<Wheel>,
+    /// Specifications for conda.
+    pub conda: Vec<String>,
+    /// Packages of NVIDIA's apt repository.
+    pub apt: Vec<String>,
+    /// Packages of NVIDIA's dnf repository.
+    pub dnf: Vec<String>,
+}
+
+/// One of NVIDIA's wheels.
+#[derive(Clone, Debug)]
+pub struct Wheel {
+    /// Its project name.
+    pub name: &'static str,
+    /// A version specifier that keeps the soname.
+    pub pin: String,
+    /// Where its libraries land, under site-packages.
+    pub folder: &'static str,
+}
+
+/// The packages that have the library `name`, from the release nearest to `cuda` that has it.
+pub fn package(name: &str, cuda: CudaVersion) -> Option<Package> {
+    let identity = super::identify(name)?;
+    let major = Soname::parse(name)?.version.as_ref().map(Version::major);
+    if major.is_some()
+        && identity.soname().is_none()
+        && identity.component.origin == Origin::Toolkit
+    {
+        return None;
+    }
+    let cuda = identity.cuda().map_or(cuda, |range| cuda.clamp(*range.start(), *range.end()));
+    let is_toolkit = identity.component.origin == Origin::Toolkit;
+    let row = ROWS
+        .iter()
+        .filter(|row| {
+            row.component == identity.component.key || is_toolkit && row.component == "toolkit"
+        })
+        .filter(|row| row.major.zip(major).is_none_or(|(ours, asked)| ours == asked))
+        .filter(|row| !is_toolkit || row.cuda == cuda.major)
+        .min_by_key(|row| (row.cuda.abs_diff(cuda.major), std::cmp::Reverse(row.major)))?;
+    let cuda = if row.cuda == cuda.major { cuda } else { super::newest_minor(row.cuda) };
+    let major = major.or(row.major);
+    let words = |template: &Option<String>| {
+        let text =
+            template.as_deref().unwrap_or_default().replace("{minor}", &cuda.minor.to_string());
+        let text = text.replace("{major}", &major.unwrap_or_default().to_string());
+        text.split_whitespace().map(str::to_owned).collect()
+    };
+    let wheel = row.pip.as_deref().zip(row.folder.as_deref());
+    let wheel = wheel.map(|(name, folder)| Wheel { name, pin: pin(identity, major, cuda), folder });
+    Some(Package {
+        cuda,
+        wheel,
+        conda: words(&row.conda),
+        apt: words(&row.apt),
+        dnf: words(&row.dnf),
+    })
+}
+
+/// A part of the toolkit is pinned to its release in `cuda`, so that the parts fit each other.
+fn pin(identity: Identity, major: Option<u32>, cuda: CudaVersion) -> String {
+    match (super::version_in(identity.component, cuda), identity.component.origin, major) {
+        (Some(version), ..) => format!("=={}.{}.*", version.major(), version.minor()),
+        (None, Origin::Toolkit, _) => format!("=={cuda}.*"),
+        (None, _, Some(major)) => format!("=={major}.*"),
+        (None, _, None) => String::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wheel_is_pinned_so_that_it_has_the_soname() {
+        for (name, cuda, requirement) in [
+            ("libcudnn.so.8", "12.3", "nvidia-cudnn-cu12==8.*"),
+            ("libcudnn_ops.so.9", "13.0", "nvidia-cudnn-cu13==9.*"),
+            ("libcudnn.so.8", "13.0", "nvidia-cudnn-cu12==8.*"),
+            ("libcufft.so.11", "12.4", "nvidia-cufft-cu12==11.2.*"),
+            ("libcublas.so.13", "12.4", "nvidia-cublas==13.1.*"),
+            ("libcublas.so.11", "12.4", "nvidia-cublas-cu11==11.11.*"),
+            ("libnvToolsExt.so.1", "12.9", "nvidia-nvtx-cu12==12.8.*"),
+        ] {
+            let wheel = package(name, cuda.parse().unwrap()).unwrap().wheel.unwrap();
+            assert_eq!(format!("{}{}", wheel.name, wheel.pin), requirement);
+        }
+    }
+
+    #[test]
+    fn old_releases_have_no_wheels_and_unknown_ones_no_package() {
+        let cuda = "12.4".parse().unwrap();
+        let old = package("libcublas.so.10.0", cuda).unwrap();
+        assert!(old.wheel.is_none());
+        assert_eq!(old.conda, ["cudatoolkit=10.0"]);
+        assert!(package("libcublas.so.99", cuda).is_none());
+        assert!(package("libcudnn.so.99", cuda).is_none());
+    }
+}

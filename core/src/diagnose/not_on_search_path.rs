@@ -1,0 +1,64 @@
+//! The right file is on the machine, in a folder that the loader does not try.
+
+use itertools::Itertools;
+
+use super::{Case, Diagnosis, Remedy, Unexplained, names, subject};
+use crate::model::{Code, Request, Rule, Status, prose};
+
+pub(super) fn find<'a>(
+    case: &Case<'a>,
+    unexplained: &mut Unexplained<'a>,
+) -> Option<Diagnosis<'a>> {
+    let requests = unexplained.claim(|request| {
+        let is_versioned = request.soname().is_some_and(|soname| soname.version.is_some());
+        let mut copies = request.alternatives();
+        request.status == Status::Missing
+            && copies.any(|it| is_versioned || it.is_named(request.file_name()))
+    })?;
+    let user = case.wanted_by(&requests);
+    let summary =
+        format!("{} installed where {user} does not look", subject(&requests, "is", "are"));
+    let cause = cause(case, &requests);
+    let places = requests.iter().filter_map(|request| {
+        let copy = request.alternatives().next()?;
+        Some(format!("{} is at {}", request.file_name(), copy.path))
+    });
+    let places: Vec<String> = places.collect();
+    Some(
+        case.explain(Code::NotOnSearchPath, requests, summary, cause)
+            .citing(places)
+            .with([Remedy::Reach]),
+    )
+}
+
+fn cause(case: &Case, requests: &[&Request]) -> String {
+    let request = requests[0];
+    let copy = request.alternatives().next();
+    if let Some(copy) = copy.filter(|_| request.name.contains('/')) {
+        return format!("it is asked for as {}, and it is at {}", request.name, copy.path);
+    }
+    if let Some(copy) = copy.filter(|copy| !copy.is_named(request.file_name())) {
+        return format!(
+            "{} has no link named {}, which is the name that the loader looks for",
+            copy.path, request.name
+        );
+    }
+    let mut folders =
+        requests.iter().filter_map(|request| Some(request.alternatives().next()?.path.folder()));
+    let place = match folders.all_equal_value() {
+        Ok(folder) => {
+            format!("{} in {folder}", prose::agree(names(requests).len(), "it is", "they are"))
+        }
+        Err(_) => "they are in folders of their own".to_owned(),
+    };
+    let own_path = request.tried.iter().find(|it| matches!(it.rule, Rule::Rpath | Rule::Runpath));
+    let own_path = match own_path {
+        Some(place) => format!("the caller's {} leads elsewhere", place.rule.title()),
+        None => "the caller has no search path of its own".to_owned(),
+    };
+    let variable = match case.variable(request, "LD_LIBRARY_PATH") {
+        Some(_) => "does not lead there either",
+        None => "is not set",
+    };
+    format!("{place}; {own_path}, and LD_LIBRARY_PATH {variable}")
+}

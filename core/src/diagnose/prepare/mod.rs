@@ -1,0 +1,55 @@
+//! Makes raw requests ready for judging: what is available, what matters, and one row for each.
+
+mod available;
+mod need;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+pub use available::{find_available, infer_cuda};
+pub use need::weigh;
+
+use crate::catalog;
+use crate::model::{Fault, Need, Request, Status, Via};
+
+/// Calls `prepare` with the requests of each process in turn, in their order of time.
+pub fn by_process(requests: &mut [Request], prepare: impl FnMut(&mut [Request])) {
+    requests.sort_by_key(|request| request.process);
+    requests.chunk_by_mut(|one, next| one.process == next.process).for_each(prepare);
+    requests.sort_by_key(|request| request.load);
+}
+
+/// Folds repeats per process, name and caller, and keeps those that a report lists.
+pub fn fold(requests: Vec<Request>, all: bool) -> Vec<Request> {
+    let mut folded: Vec<Request> = Vec::new();
+    let mut places = HashMap::new();
+    for mut request in requests.into_iter().filter(|request| all || is_listed(request)) {
+        match places.entry((request.process, request.name.clone(), request.by.clone())) {
+            Entry::Vacant(place) => {
+                place.insert(folded.len());
+                folded.push(request);
+            }
+            Entry::Occupied(place) => {
+                let kept = &mut folded[*place.get()];
+                // The first of its kind stands, since later ones only say "already loaded".
+                let weight = |it: &Request| {
+                    (it.is_trouble(), it.status == Status::Ok, it.need == Need::Required)
+                };
+                if weight(&request) > weight(kept) {
+                    std::mem::swap(kept, &mut request);
+                }
+                kept.count += request.count;
+                kept.error = kept.error.take().or(request.error.filter(|_| kept.failed()));
+            }
+        }
+    }
+    folded
+}
+
+fn is_listed(request: &Request) -> bool {
+    let breaks_a_load = match request.fault {
+        Some(Fault::Dependency { .. }) => false,
+        _ => request.is_trouble() || request.failed() && request.via == Via::Needed,
+    };
+    breaks_a_load || catalog::is_cuda(&request.name)
+}

@@ -1,0 +1,71 @@
+//! Getting a driver, which depends wholly on the kind of machine.
+
+use super::installer;
+use crate::host::{Family, Machine, Presence};
+use crate::model::{Fix, Request};
+
+pub(super) fn install(machine: &Machine, requests: &[&Request]) -> Vec<Fix> {
+    let platform = &machine.platform;
+    let needs_video =
+        requests.iter().any(|it| it.name.contains("nvcuvid") || it.name.contains("encode"));
+    let fix = if machine.devices.presence == Presence::Absent && machine.devices.module.is_none() {
+        Fix::command(
+            "Use a machine that has an NVIDIA GPU. If this one should, see whether the card is attached",
+            "lspci -nn -d 10de:",
+        )
+    } else if platform.wsl {
+        Fix::command(
+            "Install NVIDIA's driver in Windows, never a Linux one inside WSL, and then update WSL",
+            "wsl.exe --update",
+        )
+    } else if platform.container {
+        let options = if needs_video { "-e NVIDIA_DRIVER_CAPABILITIES=all " } else { "" };
+        Fix::advice(format!(
+            "On the host, start the container with `docker run {options}--gpus all`, or with `--nv` for Apptainer. \
+             Docker needs the NVIDIA Container Toolkit for that"
+        ))
+    } else {
+        on_host(machine, needs_video)
+    };
+    vec![fix]
+}
+
+fn on_host(machine: &Machine, needs_video: bool) -> Fix {
+    let platform = &machine.platform;
+    let branch = machine.devices.module.as_ref().map(crate::model::DriverVersion::branch);
+    let packages = match (platform.family, branch) {
+        (Family::Ubuntu, None) => {
+            return Fix::command(
+                "Install the driver that Ubuntu picks for this GPU, then reboot",
+                "sudo ubuntu-drivers install",
+            );
+        }
+        (Family::Ubuntu, Some(branch)) if needs_video => {
+            format!("libnvidia-decode-{branch} libnvidia-encode-{branch}")
+        }
+        (Family::Ubuntu, Some(branch)) => format!("libnvidia-compute-{branch}"),
+        (Family::Debian, Some(_)) if needs_video => "libnvcuvid1 libnvidia-encode1".to_owned(),
+        (Family::Debian, Some(_)) => "libcuda1 libnvidia-ml1".to_owned(),
+        (Family::Debian, None) => "nvidia-driver libcuda1".to_owned(),
+        (Family::RedHat, Some(_)) if platform.nvidia_repository => {
+            "nvidia-driver-cuda-libs".to_owned()
+        }
+        (Family::RedHat, None) if platform.nvidia_repository => "cuda-drivers".to_owned(),
+        (Family::RedHat, Some(_)) => "xorg-x11-drv-nvidia-cuda-libs".to_owned(),
+        (Family::RedHat, None) => "akmod-nvidia xorg-x11-drv-nvidia-cuda".to_owned(),
+        (Family::Arch, Some(_)) => "nvidia-utils".to_owned(),
+        (Family::Arch, None) => "nvidia-open nvidia-utils".to_owned(),
+        (Family::Nix | Family::Other, _) => String::new(),
+    };
+    let source = match platform.family {
+        Family::Debian => " from the non-free section",
+        Family::RedHat if !platform.nvidia_repository => " from RPM Fusion",
+        _ => "",
+    };
+    let summary = match branch {
+        Some(_) => format!("Install the driver's libraries{source}"),
+        None => format!("Install the NVIDIA driver{source}, then reboot"),
+    };
+    let packages: Vec<String> = packages.split_whitespace().map(str::to_owned).collect();
+    Fix { command: installer::system(platform, &packages), ..Fix::advice(summary) }
+}

@@ -1,0 +1,156 @@
+//! Cures for a machine that has the right files already.
+
+use std::path::PathBuf;
+
+use itertools::Itertools;
+
+use super::{Workshop, shell};
+use crate::loader::Change;
+use crate::model::{Fix, Library, Request, Rule, Status, prose};
+
+/// A library that has just come within reach may need others that are not; real chains are short.
+const MOST_ROUNDS: usize = 6;
+
+/// The ways to make a copy win, narrowest in effect last.
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    /// Put its folder first on the path.
+    Folders,
+    /// Link to it from a folder that holds nothing else.
+    Links,
+    /// Load it before anything asks, which beats even RPATH.
+    Preload,
+}
+
+pub(super) fn drop_entries(workshop: &Workshop, requests: &[&Request]) -> Option<Fix> {
+    let folder = |it: &&Request| {
+        Some(
+            it.tried
+                .last()
+                .filter(|_| it.rule == Some(Rule::LdLibraryPath))?
+                .directory
+                .to_path_buf(),
+        )
+    };
+    let remove: Vec<PathBuf> = requests.iter().map(folder).collect::<Option<_>>()?;
+    let change = Change { remove, ..Change::default() };
+    let is_ours = change.kept(workshop.environment) != Change::default().kept(workshop.environment);
+    let works = is_ours && workshop.rehearsal.failures(&change, requests).is_empty();
+    let entries =
+        prose::agree(change.remove.iter().unique().count(), "that entry", "those entries");
+    works.then(|| {
+        fix(workshop, format!("Take {entries} off LD_LIBRARY_PATH"), &change, requests, true)
+    })
+}
+
+pub(super) fn right_copies(workshop: &Workshop, requests: &[&Request]) -> Option<Fix> {
+    let attempts = [Way::Folders, Way::Links, Way::Preload]
+        .map(|way| move || attempt(workshop, requests, way));
+    let checked = attempts.iter().find_map(|attempt| attempt().filter(|(_, works)| *works));
+    let (change, works) = checked.or_else(attempts[0])?;
+    let summary = match &change {
+        Change { preload, .. } if !preload.is_empty() => "Load the right copy first",
+        Change { prepend, .. } if prepend.is_empty() => {
+            "Link it to where it is expected, which may need sudo"
+        }
+        Change { links, .. } if !links.is_empty() => {
+            "Give the loader a folder with the right links"
+        }
+        Change { prepend, .. } => prose::agree(
+            prepend.len(),
+            "Put its folder first on LD_LIBRARY_PATH",
+            "Put their folders first on LD_LIBRARY_PATH",
+        ),
+    };
+    Some(fix(workshop, summary.to_owned(), &change, requests, works))
+}
+
+/// The change that reaches the best copy for each request in one way, and whether it works.
+fn attempt(workshop: &Workshop, requests: &[&Request], way: Way) -> Option<(Change, bool)> {
+    let mut change = Change::default();
+    for request in requests {
+        reach(workshop, &mut change, request, request.alternatives().next()?, way);
+    }
+    for _ in 0..MOST_ROUNDS {
+        let failures = workshop.rehearsal.failures(&change, requests);
+        let before = change.clone();
+        for request in failures
+            .iter()
+            .filter(|it| it.status != Status::Ok && it.via == crate::model::Via::Needed)
+        {
+            let copies = workshop.case.machine.copies_of(&request.name);
+            let usable =
+                copies.iter().filter(|it| it.unusable.is_none() && it.is_named(&request.name));
+            // A library's best companions are those that were installed with it.
+            let beside = request
+                .by
+                .as_ref()
+                .and_then(|by| change.links.iter().find(|(link, _)| *link == **by));
+            let user = beside.map(|(_, target)| target.as_path()).or(request.by.as_deref());
+            let shared = |copy: &&Library| {
+                let parts = copy
+                    .path
+                    .components()
+                    .zip(user.into_iter().flat_map(std::path::Path::components));
+                std::cmp::Reverse(parts.take_while(|(ours, theirs)| ours == theirs).count())
+            };
+            if let Some(copy) = usable
+                .min_by_key(shared)
+                .filter(|_| !requests.iter().any(|it| it.name == request.name))
+            {
+                reach(workshop, &mut change, request, copy, way);
+            }
+        }
+        if change == before {
+            return Some((change, failures.is_empty()));
+        }
+    }
+    Some((change, false))
+}
+
+fn reach(workshop: &Workshop, change: &mut Change, request: &Request, copy: &Library, way: Way) {
+    fn add<T: PartialEq>(list: &mut Vec<T>, item: T) {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+    let (name, path) = (request.file_name(), copy.path.to_path_buf());
+    let asked_at = request
+        .tried
+        .first()
+        .filter(|it| it.rule == Rule::Path && request.status == Status::Missing);
+    if let Some(place) = asked_at {
+        add(&mut change.links, (place.directory.join(name), path));
+    } else if way == Way::Preload {
+        add(&mut change.preload, path);
+    } else if way == Way::Folders && copy.is_named(name) {
+        add(&mut change.prepend, copy.path.folder().to_path_buf());
+    } else {
+        let folder = workshop.private_folder("cuda-links");
+        add(&mut change.links, (folder.join(name), path));
+        add(&mut change.prepend, folder);
+    }
+}
+
+fn fix(
+    workshop: &Workshop,
+    summary: String,
+    change: &Change,
+    requests: &[&Request],
+    works: bool,
+) -> Fix {
+    let ours = crate::model::text_of(workshop.environment.value("LD_LIBRARY_PATH"));
+    let theirs =
+        |request: &&Request| workshop.case.variable(request, "LD_LIBRARY_PATH").unwrap_or_default();
+    // A launcher that sets the variable may throw ours away, and we cannot see whether it would.
+    let is_inherited =
+        requests.iter().all(|request| request.process.is_none() || theirs(request) == ours);
+    let summary = match is_inherited {
+        true => summary,
+        false => format!("{summary}, in the script that sets it for this program"),
+    };
+    Fix {
+        checked: works && is_inherited,
+        ..Fix::command(summary, shell::command(change, workshop.environment))
+    }
+}

@@ -1,0 +1,53 @@
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use cudatrace_event::REPORTED_VARIABLES;
+
+use crate::model::text_of;
+
+/// What a process starts with.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Environment {
+    /// Its working directory.
+    pub directory: PathBuf,
+    /// Its variables.
+    pub variables: BTreeMap<OsString, OsString>,
+}
+
+impl Environment {
+    /// Our own.
+    pub fn current() -> Self {
+        let directory = std::env::current_dir().unwrap_or_else(|_| "/".into());
+        Self { directory, variables: std::env::vars_os().collect() }
+    }
+
+    /// From entries of the form `NAME=value`.
+    pub fn parse<'a>(directory: PathBuf, entries: impl Iterator<Item = &'a [u8]>) -> Self {
+        let split = |entry: &[u8]| {
+            let (name, value) = entry.split_at(memchr::memchr(b'=', entry)?);
+            Some((OsStr::from_bytes(name).into(), OsStr::from_bytes(&value[1..]).into()))
+        };
+        Self { directory, variables: entries.filter_map(split).collect() }
+    }
+
+    /// A variable's value, which is empty if it is not set.
+    pub fn value(&self, name: &str) -> &OsStr {
+        self.variables.get(OsStr::new(name)).map_or(OsStr::new(""), OsString::as_os_str)
+    }
+
+    /// The folders that a variable lists, made absolute, without the empty entries.
+    pub fn folders(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        let entries = std::env::split_paths(self.value(name));
+        entries.filter(|it| !it.as_os_str().is_empty()).map(|entry| self.directory.join(entry))
+    }
+
+    /// The variables that a report may keep.
+    pub fn reported(&self) -> BTreeMap<String, String> {
+        let entry = |name: &&str| {
+            Some(((*name).to_owned(), text_of(self.variables.get(OsStr::new(name))?)))
+        };
+        REPORTED_VARIABLES.iter().filter_map(entry).collect()
+    }
+}

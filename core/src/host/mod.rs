@@ -1,0 +1,120 @@
+//! A machine as plain data: its loader, its driver and GPUs, its Python environments, and the CUDA
+//! libraries on it. Nothing here runs a program.
+
+mod devices;
+mod distribution;
+mod environment;
+mod inventory;
+mod loader_cache;
+mod loader_setup;
+mod owners;
+mod places;
+mod platform;
+mod python;
+
+use std::path::{Path, PathBuf};
+
+pub use devices::{Devices, Presence};
+pub use distribution::{Distribution, Installed, normalise};
+pub use environment::Environment;
+pub use loader_cache::LoaderCache;
+pub use loader_setup::LoaderSetup;
+pub use platform::{Family, Platform};
+pub use python::Python;
+
+use crate::catalog;
+use crate::files::Files;
+use crate::model::{DriverVersion, Host, Library, Soname};
+
+/// Where to look, besides the usual places.
+#[derive(Default)]
+pub struct Leads {
+    /// The environments of the processes concerned.
+    pub environments: Vec<Environment>,
+    /// Their Python environments.
+    pub pythons: Vec<Python>,
+    /// Folders that they loaded CUDA from, or tried to.
+    pub folders: Vec<PathBuf>,
+}
+
+/// What a diagnosis knows of a machine.
+pub struct Machine {
+    /// The kind of system.
+    pub platform: Platform,
+    /// Its GPUs and kernel driver.
+    pub devices: Devices,
+    /// The Python environments concerned.
+    pub pythons: Vec<Python>,
+    /// Every CUDA library that was found, best first among those of one name.
+    pub libraries: Vec<Library>,
+    /// The driver's version, from its kernel module or else from its library.
+    pub driver: Option<DriverVersion>,
+    /// The machine, as a report tells of it.
+    pub summary: Host,
+}
+
+impl Machine {
+    /// Looks at the machine.
+    pub fn survey(files: &Files, setup: &LoaderSetup, leads: Leads) -> Self {
+        let (platform, devices) = (Platform::read(files), Devices::read(files));
+        let libraries = inventory::take(files, setup, &leads);
+        let driver = devices.module.clone().or_else(|| {
+            let mut copies = libraries.iter().filter(|it| it.soname == "libcuda.so.1");
+            let installed = copies.find(|it| it.unusable.is_none() && !is_compat(&it.path))?;
+            installed.version.as_ref()?.to_string().parse().ok()
+        });
+        let summary = Host {
+            name: platform.host_name.clone(),
+            system: platform.title.clone(),
+            architecture: setup.architecture.name().to_owned(),
+            glibc: setup.glibc.clone(),
+            container: platform.container,
+            wsl: platform.wsl,
+            driver_cuda: driver.as_ref().and_then(catalog::cuda_of_driver),
+            driver: driver.clone(),
+            gpus: devices.gpus.clone(),
+            python: leads.pythons.first().and_then(|it| Some(it.interpreter.clone()?.into())),
+        };
+        Self { platform, devices, pythons: leads.pythons, libraries, driver, summary }
+    }
+
+    /// Every copy of the library that `name` means, of any version.
+    pub fn copies_of(&self, name: &str) -> Vec<Library> {
+        let stem = |name| Soname::parse(name).map(|soname| soname.stem);
+        let wanted = stem(name);
+        self.libraries.iter().filter(|copy| stem(&copy.soname) == wanted).cloned().collect()
+    }
+
+    /// The Python environment that holds `path`.
+    pub fn python_of(&self, path: &Path) -> Option<&Python> {
+        self.pythons.iter().find(|python| python.holds(path))
+    }
+
+    /// The Python distribution that installed `path`.
+    pub fn distribution_of(&self, path: &Path) -> Option<&Distribution> {
+        self.pythons.iter().find_map(|python| python.owner_of(path))
+    }
+
+    /// A file as a person knows it: its name, and the package that it came in.
+    pub fn describe(&self, path: &Path) -> String {
+        let name = crate::model::FilePath::from(path).name();
+        match self.distribution_of(path) {
+            Some(distribution) => {
+                format!("{name} ({} {})", distribution.owner(), distribution.version)
+            }
+            None => name,
+        }
+    }
+}
+
+/// Whether `path` is in a folder of NVIDIA's forward-compatibility package, which is no driver by
+/// itself.
+pub fn is_compat(path: &Path) -> bool {
+    let is_named = |name: &str| name.starts_with("compat") || name == "cuda-compat";
+    path.ancestors().skip(1).take(2).filter_map(|it| it.file_name()?.to_str()).any(is_named)
+}
+
+/// Whether `path` is in a toolkit's folder of libraries that are only for linking against.
+pub fn is_stub(path: &Path) -> bool {
+    path.parent().is_some_and(|folder| folder.ends_with("stubs"))
+}

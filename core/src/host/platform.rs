@@ -1,0 +1,70 @@
+//! The kind of system, which decides what a fix looks like.
+
+use crate::files::Files;
+
+/// Distributions that share their package names.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Family {
+    /// Ubuntu and those built on it.
+    Ubuntu,
+    /// Debian.
+    Debian,
+    /// Fedora, Red Hat and their kin.
+    RedHat,
+    /// Arch Linux.
+    Arch,
+    /// NixOS.
+    Nix,
+    /// Any other.
+    #[default]
+    Other,
+}
+
+/// The kind of system.
+#[derive(Clone, Debug, Default)]
+pub struct Platform {
+    /// Its host name.
+    pub host_name: Option<String>,
+    /// The distribution's name and release.
+    pub title: Option<String>,
+    /// Its package names.
+    pub family: Family,
+    /// Whether it is a container, whose driver comes from outside.
+    pub container: bool,
+    /// Whether it is WSL, whose driver is Windows'.
+    pub wsl: bool,
+    /// Whether its package manager knows NVIDIA's CUDA repository.
+    pub nvidia_repository: bool,
+}
+
+impl Platform {
+    pub(super) fn read(files: &Files) -> Self {
+        let release = files.text("/etc/os-release").unwrap_or_default();
+        let field = |name: &str| {
+            let value = release.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+            value.map(|value| value.trim().trim_matches(['"', '\'']))
+        };
+        let names =
+            [field("ID"), field("ID_LIKE")].into_iter().flatten().flat_map(str::split_whitespace);
+        let family = names.into_iter().find_map(|name| match name {
+            "ubuntu" => Some(Family::Ubuntu),
+            "debian" => Some(Family::Debian),
+            "fedora" | "rhel" | "centos" => Some(Family::RedHat),
+            "arch" => Some(Family::Arch),
+            "nixos" => Some(Family::Nix),
+            _ => None,
+        });
+        let markers =
+            ["/.dockerenv", "/run/.containerenv", "/.singularity.d", "/run/secrets/kubernetes.io"];
+        let kernel = files.text("/proc/sys/kernel/osrelease").unwrap_or_default();
+        let sources = ["etc/apt/sources.list.d/cuda*", "etc/yum.repos.d/cuda*"];
+        Self {
+            host_name: files.text("/proc/sys/kernel/hostname").map(|name| name.trim().to_owned()),
+            title: field("PRETTY_NAME").map(str::to_owned),
+            family: family.unwrap_or_default(),
+            container: markers.into_iter().any(|marker| files.exists(marker)),
+            wsl: kernel.to_lowercase().contains("microsoft") || files.exists("/dev/dxg"),
+            nvidia_repository: sources.into_iter().any(|it| !files.glob("/", it).is_empty()),
+        }
+    }
+}

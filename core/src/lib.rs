@@ -1,0 +1,22 @@
+//! From evidence to a report. Nothing here prints or parses arguments.
+//!
+//! The modules are layers, and each uses only those above it; `docs/architecture.md` explains them.
+
+pub mod model;
+
+pub mod binary;
+pub mod catalog;
+
+pub mod files;
+
+pub mod host;
+
+pub mod loader;
+
+pub mod trace;
+
+pub mod diagnose;
+
+pub mod fix;
+
+pub mod pipeline;

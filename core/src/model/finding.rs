@@ -1,0 +1,118 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// One root cause, however many libraries it breaks.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    /// The kind of cause.
+    pub code: Code,
+    /// How much it matters.
+    pub severity: Severity,
+    /// The libraries that it affects, by file name.
+    pub libraries: Vec<String>,
+    /// What is wrong, in one line.
+    pub summary: String,
+    /// Why.
+    pub cause: String,
+    /// What the verdict rests on.
+    pub evidence: Vec<String>,
+    /// Ways to cure it, best first. One is enough.
+    pub fixes: Vec<Fix>,
+    /// Who wants those libraries.
+    #[serde(default)]
+    pub asked_by: Vec<String>,
+}
+
+impl Finding {
+    /// A finding about no library in particular.
+    pub fn new(
+        code: Code,
+        severity: Severity,
+        summary: impl Into<String>,
+        cause: impl Into<String>,
+    ) -> Self {
+        Self {
+            code,
+            severity,
+            libraries: Vec::new(),
+            summary: summary.into(),
+            cause: cause.into(),
+            evidence: Vec::new(),
+            fixes: Vec::new(),
+            asked_by: Vec::new(),
+        }
+    }
+}
+
+/// A cure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Fix {
+    /// What it does.
+    pub summary: String,
+    /// One line to paste into a shell, or null where no command can do it.
+    pub command: Option<String>,
+    /// Whether the loader model passes with it applied, and nothing that worked breaks.
+    pub checked: bool,
+}
+
+impl Fix {
+    /// A command that the loader model has not tried.
+    pub fn command(summary: impl Into<String>, command: impl Into<String>) -> Self {
+        Self { summary: summary.into(), command: Some(command.into()), checked: false }
+    }
+
+    /// Something to do that is not a command.
+    pub fn advice(summary: impl Into<String>) -> Self {
+        Self { summary: summary.into(), command: None, checked: false }
+    }
+}
+
+/// How much a finding matters.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    /// The GPU or the program will not work.
+    Error,
+    /// It may not work.
+    Warning,
+    /// Worth knowing.
+    Note,
+}
+
+/// The kinds of cause, most fundamental first.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    /// The NVIDIA driver is not installed.
+    NoDriver,
+    /// The system's C or C++ library cannot run a file.
+    HostRuntime,
+    /// An extension was built for another release of its framework.
+    AbiMismatch,
+    /// A wrong copy is found ahead of a right one.
+    Shadowed,
+    /// A file is empty, cut short or not a library.
+    DamagedFile,
+    /// The library that is found is older than its user needs.
+    LibraryTooOld,
+    /// The machine has another version of a library, and not the one that is asked for.
+    OtherVersion,
+    /// The machine has no version of a library.
+    NotInstalled,
+    /// A library is installed where the loader does not look.
+    NotOnSearchPath,
+    /// A library is asked for under a name that only its development package provides.
+    UnversionedName,
+    /// A process could not be traced, or not to its end.
+    Untraced,
+    /// The program never asked for CUDA.
+    NoCudaRequests,
+    /// Something failed that does no harm.
+    Harmless,
+}
+
+super::display_as_json!(Severity, Code);

@@ -1,0 +1,64 @@
+//! The field's value types, and the report's.
+
+mod file_path;
+mod finding;
+mod library;
+pub mod prose;
+mod report;
+mod request;
+mod soname;
+mod version;
+
+pub use file_path::{FilePath, text_of};
+pub use finding::{Code, Finding, Fix, Severity};
+pub use library::{Library, Owner, OwnerKind};
+pub use report::{
+    Check, CheckResult, Ending, Gpu, GpuCode, Host, Process, Program, Report, SCHEMA,
+};
+pub use request::{Evidence, Fault, Need, Place, Request, Rule, Sight, Status, Via};
+pub use soname::Soname;
+pub use version::{ComputeCapability, CudaVersion, DriverVersion, ParseError, Version};
+
+/// Makes a type that has `Display` and `FromStr` a string in JSON and in the catalog.
+macro_rules! as_string {
+    ($($name:ident),+) => {$(
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn json_schema(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                String::json_schema(generator)
+            }
+        }
+    )+};
+}
+use as_string;
+
+/// Gives a plain enum its JSON name as its `Display`.
+macro_rules! display_as_json {
+    ($($name:ident),+) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+                serde::Serialize::serialize(self, formatter)
+            }
+        }
+    )+};
+}
+use display_as_json;

@@ -1,0 +1,39 @@
+//! Counts and lists in English.
+
+use std::fmt::Display;
+
+use itertools::Itertools;
+
+/// `1 library`, `6 libraries`.
+pub fn count(number: usize, noun: &str) -> String {
+    match (number, noun.strip_suffix('y')) {
+        (1, _) => format!("1 {noun}"),
+        (_, Some(stem)) => format!("{number} {stem}ies"),
+        (_, None) if noun.ends_with('s') => format!("{number} {noun}es"),
+        (_, None) => format!("{number} {noun}s"),
+    }
+}
+
+/// `one` if `number` is 1, otherwise `many`.
+pub fn agree<'a>(number: usize, one: &'a str, many: &'a str) -> &'a str {
+    if number == 1 { one } else { many }
+}
+
+/// `a, b and c`, without repeats.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    some_of(items, usize::MAX)
+}
+
+/// `a, b and 5 more`, without repeats.
+pub fn some_of(items: impl IntoIterator<Item = impl Display>, most: usize) -> String {
+    let mut items = items.into_iter().map(|item| item.to_string()).unique().collect_vec();
+    if items.len() > most {
+        let rest = items.split_off(most);
+        items.push(format!("{} more", rest.len()));
+    }
+    match items.split_last() {
+        Some((last, [])) => last.clone(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+        None => String::new(),
+    }
+}

@@ -1,0 +1,185 @@
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    ComputeCapability, CudaVersion, DriverVersion, FilePath, Finding, Library, Request, Severity,
+    Version,
+};
+
+/// The version of the report's format.
+pub const SCHEMA: u32 = 1;
+
+/// All that one cudatrace command found. Every other format is rendered from it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    /// The version of this format.
+    pub schema: u32,
+    /// False in a report that was saved while the program still ran.
+    pub finished: bool,
+    /// The command that made it, such as `run`.
+    #[serde(default)]
+    pub command: String,
+    /// The release of cudatrace that made it.
+    #[serde(default)]
+    pub version: String,
+    /// The machine that was judged.
+    #[serde(default)]
+    pub host: Host,
+    /// The program that was run.
+    #[serde(default)]
+    pub program: Option<Program>,
+    /// The processes that were seen.
+    pub processes: Vec<Process>,
+    /// CUDA libraries, and any other library whose absence breaks a load. Repeats are folded.
+    pub requests: Vec<Request>,
+    /// Root causes, the most fundamental first.
+    pub findings: Vec<Finding>,
+    /// The GPU code in each library that has some.
+    pub gpu_code: Vec<GpuCode>,
+    /// What was tried on the GPU.
+    pub checks: Vec<Check>,
+    /// The CUDA libraries on the machine, from `libs`.
+    #[serde(default)]
+    pub libraries: Vec<Library>,
+}
+
+impl Report {
+    /// An empty report of `command`.
+    pub fn new(command: &str, host: Host) -> Self {
+        Self {
+            schema: SCHEMA,
+            finished: true,
+            command: command.to_owned(),
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            host,
+            program: None,
+            processes: Vec::new(),
+            requests: Vec::new(),
+            findings: Vec::new(),
+            gpu_code: Vec::new(),
+            checks: Vec::new(),
+            libraries: Vec::new(),
+        }
+    }
+
+    /// Whether the GPU or the program will not work.
+    pub fn has_error(&self) -> bool {
+        self.findings.iter().any(|finding| finding.severity == Severity::Error)
+    }
+}
+
+/// A machine, as far as a report tells of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Host {
+    /// Its host name.
+    pub name: Option<String>,
+    /// The Linux distribution.
+    pub system: Option<String>,
+    /// The CPU architecture.
+    pub architecture: String,
+    /// The version of the C library.
+    pub glibc: Option<Version>,
+    /// Whether it is a container.
+    pub container: bool,
+    /// Whether it is Windows Subsystem for Linux.
+    pub wsl: bool,
+    /// The NVIDIA driver.
+    pub driver: Option<DriverVersion>,
+    /// The newest CUDA that the driver supports in full.
+    pub driver_cuda: Option<CudaVersion>,
+    /// Its NVIDIA GPUs.
+    pub gpus: Vec<Gpu>,
+    /// The Python interpreter whose packages were read.
+    pub python: Option<FilePath>,
+}
+
+/// One NVIDIA GPU.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Gpu {
+    /// Its PCI address.
+    pub bus: Option<String>,
+    /// Its model.
+    pub name: Option<String>,
+    /// Its architecture.
+    pub capability: Option<ComputeCapability>,
+    /// The kernel driver that has it.
+    pub kernel_driver: Option<String>,
+}
+
+/// The program that `run` started. Its arguments may hold secrets, and are left out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Program {
+    /// Its name, as it was typed.
+    pub name: String,
+    /// The script or module that it was given.
+    pub script: Option<String>,
+    /// How it ended, or null while it runs.
+    pub ending: Option<Ending>,
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    /// It exited with this status.
+    Exit(i32),
+    /// It was killed by this signal.
+    Signal(i32),
+}
+
+/// One program in one process.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Process {
+    /// Its process id.
+    pub pid: u32,
+    /// Its parent's.
+    pub parent: Option<u32>,
+    /// What it ran.
+    pub program: FilePath,
+    /// Its rank in a parallel job.
+    pub rank: Option<u32>,
+    /// The loader's and CUDA's variables, as they were at exec.
+    pub environment: BTreeMap<String, String>,
+}
+
+/// The architectures that one library has code for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GpuCode {
+    /// The library.
+    pub file: FilePath,
+    /// Machine code, as in `sm_80`.
+    pub sass: Vec<String>,
+    /// Code that the driver can compile, as in `compute_80`.
+    pub ptx: Vec<String>,
+    /// Whether only a part of the file was read.
+    pub sampled: bool,
+}
+
+/// One step of `smoke`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Check {
+    /// Which step.
+    pub name: String,
+    /// How it went.
+    pub result: CheckResult,
+    /// What was measured, or why not.
+    pub detail: String,
+}
+
+/// How a check went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum CheckResult {
+    /// It ran and was right.
+    Passed,
+    /// It ran and was wrong, or could not finish.
+    Failed,
+    /// It did not run, which never counts as passed.
+    NotRun,
+}
+
+super::display_as_json!(CheckResult);

@@ -1,0 +1,110 @@
+use core::arch::{asm, naked_asm};
+
+/// The body of an exported function: names its hook and joins the trampoline.
+macro_rules! enter {
+    ($hook:expr) => {
+        core::arch::naked_asm!(
+            ".cfi_startproc",
+            "mov r11d, {hook}",
+            "jmp {trampoline}",
+            ".cfi_endproc",
+            hook = const $hook as usize,
+            trampoline = sym $crate::arch::trampoline,
+        )
+    };
+}
+
+/// The body of an exported indirect function, whose resolver is `$resolver`.
+macro_rules! indirect {
+    ($name:literal, $resolver:path) => {
+        core::arch::naked_asm!(
+            concat!(".type ", $name, ", @gnu_indirect_function"),
+            "jmp {resolver}",
+            resolver = sym $resolver,
+        )
+    };
+}
+
+/// The address of a variable that only some C libraries define, or 0.
+macro_rules! weak_address {
+    ($name:literal) => {{
+        let address: usize;
+        // SAFETY: reads one slot of our own global offset table.
+        unsafe {
+            core::arch::asm!(
+                concat!(".weak ", $name),
+                concat!("mov {}, [rip + ", $name, "@GOTPCREL]"),
+                out(reg) address,
+                options(nostack, pure, readonly),
+            );
+        }
+        address
+    }};
+}
+
+pub(crate) use {enter, indirect, weak_address};
+
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn trampoline() {
+    naked_asm!(
+        ".cfi_startproc",
+        "sub rsp, 88",
+        ".cfi_def_cfa_offset 96",
+        "mov r10, [rsp + 88]",
+        "mov [rsp], r10",
+        "mov [rsp + 16], rdi",
+        "mov [rsp + 24], rsi",
+        "mov [rsp + 32], rdx",
+        "mov [rsp + 40], rcx",
+        "mov [rsp + 48], r8",
+        "mov [rsp + 56], r9",
+        // A variadic function such as `execl` takes a count in al.
+        "mov [rsp + 64], rax",
+        "mov [rsp + 72], r11",
+        "mov qword ptr [rsp + 8], 0",
+        "mov rdi, rsp",
+        "mov rsi, r11",
+        "call {before}",
+        "mov r11, rax",
+        "test rdx, rdx",
+        "mov rdi, [rsp + 16]",
+        "mov rsi, [rsp + 24]",
+        "mov rdx, [rsp + 32]",
+        "mov rcx, [rsp + 40]",
+        "mov r8, [rsp + 48]",
+        "mov r9, [rsp + 56]",
+        "mov rax, [rsp + 64]",
+        "jnz 2f",
+        "add rsp, 88",
+        ".cfi_def_cfa_offset 8",
+        "jmp r11",
+        "2:",
+        ".cfi_def_cfa_offset 96",
+        "call r11",
+        "mov [rsp + 8], rax",
+        "mov rdi, rsp",
+        "mov rsi, [rsp + 72]",
+        "call {after}",
+        "mov rax, [rsp + 8]",
+        "add rsp, 88",
+        ".cfi_def_cfa_offset 8",
+        "ret",
+        ".cfi_endproc",
+        before = sym crate::hooks::before,
+        after = sym crate::hooks::after,
+    )
+}
+
+/// The thread pointer, which tells live threads apart without a system call.
+pub(crate) fn thread() -> usize {
+    let pointer;
+    // SAFETY: the ABI keeps the thread pointer at fs:0.
+    unsafe { asm!("mov {}, fs:0", out(reg) pointer, options(nostack, pure, readonly)) };
+    pointer
+}
+
+#[cfg(panic = "abort")]
+pub(crate) fn trap() -> ! {
+    // SAFETY: raises SIGILL and touches nothing.
+    unsafe { asm!("ud2", options(noreturn)) }
+}

@@ -1,0 +1,38 @@
+//! The library that is preloaded into a traced program. It records loader calls and decides
+//! nothing; `docs/tracing.md` has the reasons for its shape.
+//!
+//! It may run inside a sanitizer's start-up, a `malloc` or a `vfork` child. So it allocates
+//! nothing, has no thread-local storage, holds no descriptor, and calls no function that a program
+//! is likely to replace, not even `memcpy`. A test holds its list of imports.
+// Only the `shim` profile aborts on panic. Other profiles see this crate just to lint it.
+#![cfg_attr(panic = "abort", no_std)]
+
+mod arch;
+mod children;
+mod hooks;
+mod link_map;
+mod objects;
+mod recorder;
+mod symbols;
+mod system;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_START: extern "C" fn() = hooks::at_start;
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = hooks::at_exit;
+
+/// AddressSanitizer aborts under any preload unless told otherwise. The tracer says so in
+/// `ASAN_OPTIONS` too; this covers a child that is given options of its own.
+#[unsafe(no_mangle)]
+extern "C" fn __asan_default_options() -> *const core::ffi::c_char {
+    c"verify_asan_link_order=0".as_ptr()
+}
+
+#[cfg(panic = "abort")]
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    arch::trap()
+}
