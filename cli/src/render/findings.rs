@@ -6,7 +6,7 @@ use super::page::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG};
 use crate::arguments::Style;
 
 /// Past this, a list of who asked says nothing new.
-const MOST_ASKERS: usize = 3;
+const MOST_ASKERS: usize = 2;
 
 pub(super) fn write(page: &mut Page, report: &Report, style: &Style) {
     let shown = report.findings.iter().filter(|it| !style.quiet || it.severity != Severity::Note);
@@ -15,7 +15,9 @@ pub(super) fn write(page: &mut Page, report: &Report, style: &Style) {
             && it.severity == Severity::Note
             && matches!(it.code, Code::Harmless | Code::Untraced)
     };
-    let (asides, main): (Vec<_>, Vec<_>) = shown.partition(is_aside);
+    let (mut asides, main): (Vec<_>, Vec<_>) = shown.partition(is_aside);
+    // A helper that escaped us matters only if it may be where the CUDA requests went.
+    asides.retain(|finding| finding.code == Code::Harmless || report.requests.is_empty());
     for finding in main {
         page.gap();
         in_full(page, finding, style.verbose);

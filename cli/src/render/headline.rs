@@ -18,6 +18,14 @@ pub(super) fn write(page: &mut Page, report: &Report) {
         (0, _) if report.requests.iter().any(Request::is_trouble) => {
             "a library did not load".to_owned()
         }
+        (0, 0)
+            if report
+                .requests
+                .iter()
+                .any(|it| it.harmless.is_some() && catalog::is_cuda(&it.name)) =>
+        {
+            "no CUDA library was needed".to_owned()
+        }
         (0, 0) => "no CUDA library was seen to load".to_owned(),
         (0, _) if is_sure => format!("{libraries} loaded"),
         (0, _) => format!("none of {libraries} was seen to fail"),

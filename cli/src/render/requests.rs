@@ -20,7 +20,7 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
                 if row.evidence == Evidence::Predicted
                     && request.evidence != Evidence::Predicted =>
             {
-                *row = request
+                *row = request;
             }
             Some(_) => {}
             None => rows.push(request),

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::Patterns;
+use crate::model::{FilePath, Request};
 
 #[derive(Deserialize)]
 struct Rules {
@@ -16,6 +17,7 @@ struct Rules {
 struct Rule {
     names: Patterns,
     callers: Option<Patterns>,
+    after: Option<Patterns>,
     with: Option<Patterns>,
     reason: String,
 }
@@ -23,16 +25,17 @@ struct Rule {
 static RULES: LazyLock<Rules> =
     LazyLock::new(|| super::document(include_str!("../../data/optional.toml")));
 
-/// Why `caller` can do without `name`, if it can. `has_loaded` says whether the process loaded a
-/// path that matches.
+/// Why the caller of this `dlopen` can do without it, if it can. `has_loaded` says whether the
+/// process loaded a path that matches.
 pub fn optional_reason(
-    name: &str,
-    caller: &str,
+    call: &Request,
     has_loaded: impl Fn(&Patterns) -> bool,
 ) -> Option<&'static str> {
+    let caller = call.by.as_ref().map(FilePath::name).unwrap_or_default();
     let applies = |rule: &&Rule| {
-        rule.names.matches(name)
-            && rule.callers.as_ref().is_none_or(|callers| callers.matches(caller))
+        rule.names.matches(call.file_name())
+            && rule.callers.as_ref().is_none_or(|callers| callers.matches(&caller))
+            && rule.after.as_ref().is_none_or(|after| after.matches(&call.after))
             && rule.with.as_ref().is_none_or(&has_loaded)
     };
     RULES.rule.iter().find(applies).map(|rule| rule.reason.as_str())

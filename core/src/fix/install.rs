@@ -107,8 +107,11 @@ fn order(workshop: &Workshop, requests: &[&Request], replaces: bool) -> Vec<Fix>
     });
     let mut callers =
         requests.iter().filter_map(|request| request.chain.first().or(request.by.as_ref()));
-    let python =
-        callers.find_map(|path| machine.python_of(path)).or(machine.pythons.first().filter(|_| {
+    let python = callers.find_map(|path| machine.python_of(path)).or(machine
+        .pythons
+        .iter()
+        .find(|it| it.interpreter.is_some())
+        .filter(|_| {
             workshop.case.processes.iter().any(|process| Python::is_interpreter(&process.program))
         }));
     let order = Order { workshop, items: items.collect(), python, replaces };
@@ -187,16 +190,14 @@ impl Order<'_> {
                 change.prepend.push(folder);
             }
         }
-        match change.prepend.is_empty() {
-            true => Fix::command(summary, install),
-            false => {
-                let export = shell::command(&change, self.workshop.environment);
-                Fix::command(
-                    format!("{summary}, and tell the loader where"),
-                    format!("{install} && {export}"),
-                )
-            }
+        if change.prepend.is_empty() {
+            return Fix::command(summary, install);
         }
+        let export = shell::command(&change, self.workshop.environment);
+        Fix::command(
+            format!("{summary}, and tell the loader where"),
+            format!("{install} && {export}"),
+        )
     }
 
     /// Whether an install under `top` would replace another version that something may need.

@@ -55,7 +55,16 @@ pub struct Machine {
 
 impl Machine {
     /// Looks at the machine.
-    pub fn survey(files: &Files, setup: &LoaderSetup, leads: Leads) -> Self {
+    pub fn survey(files: &Files, setup: &LoaderSetup, mut leads: Leads) -> Self {
+        // The path may lead into the wheels of some other environment.
+        for folder in leads.environments.iter().flat_map(|it| it.folders("LD_LIBRARY_PATH")) {
+            let site = Python::site_of(&folder).and_then(|site| files.canonical(site));
+            if let Some(site) = site.filter(|site| !leads.pythons.iter().any(|it| it.holds(site))) {
+                let mut foreign = Python::default();
+                foreign.add_site(files, &site);
+                leads.pythons.push(foreign);
+            }
+        }
         let (platform, devices) = (Platform::read(files), Devices::read(files));
         let libraries = inventory::take(files, setup, &leads);
         let driver = devices.module.clone().or_else(|| {

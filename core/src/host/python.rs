@@ -96,9 +96,15 @@ impl Python {
         }
     }
 
-    /// The site-packages folder that `path` is in, by its name.
+    /// The folder of packages that `path` is in, by its name or by the layout of NVIDIA's wheels.
     pub fn site_of(path: &Path) -> Option<&Path> {
-        path.ancestors().find(|it| it.ends_with("site-packages") || it.ends_with("dist-packages"))
+        let named = path
+            .ancestors()
+            .find(|it| it.ends_with("site-packages") || it.ends_with("dist-packages"));
+        let wheel = || {
+            path.ancestors().filter(|it| it.ends_with("lib")).filter_map(|it| it.ancestors().nth(2))
+        };
+        named.or_else(|| wheel().find(|it| it.ends_with("nvidia"))?.parent())
     }
 
     /// Whether `path` is a part of this environment.

@@ -3,6 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use itertools::Itertools;
+
 use super::{ObjectId, Process};
 use crate::model::{Fault, FilePath, Place, Request, Rule, Status, Via, text_of};
 
@@ -127,7 +129,7 @@ impl Process<'_> {
             fault,
             count: 1,
             chain,
-            tried: step.tried.clone(),
+            tried: step.tried.iter().dedup().cloned().collect(),
             ..Request::default()
         }
     }

@@ -49,6 +49,9 @@ pub struct Request {
     /// The CUDA major that the caller is built for, where that is known.
     #[serde(default)]
     pub cuda: Option<u32>,
+    /// The last other library that the process asked `dlopen` about, which can tell why it asks.
+    #[serde(skip)]
+    pub after: String,
     /// Which load it belongs to: a program's start, or one `dlopen`. Loads count up in time.
     #[serde(default)]
     pub load: usize,
@@ -63,6 +66,11 @@ impl Request {
     /// Its name, taken apart.
     pub fn soname(&self) -> Option<Soname<'_>> {
         Soname::parse(&self.name)
+    }
+
+    /// What all names of its library have in common: `cudnn`, or all of a name that is no soname.
+    pub fn family(&self) -> &str {
+        Soname::family(&self.name)
     }
 
     /// Whether it is missing or broken.

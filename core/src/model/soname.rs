@@ -29,6 +29,11 @@ impl<'a> Soname<'a> {
         })
     }
 
+    /// The stem of `name`, or its last component if it is no soname.
+    pub fn family(name: &'a str) -> &'a str {
+        Self::parse(name).map_or(name.rsplit('/').next().unwrap_or(name), |soname| soname.stem)
+    }
+
     /// Whether both can name the same release of one library: `.so`, `.so.9` and `.so.9.1.0` can.
     pub fn agrees_with(&self, other: &Soname) -> bool {
         let versions = self.version.as_ref().zip(other.version.as_ref());

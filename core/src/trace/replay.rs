@@ -10,7 +10,7 @@ use super::history::Call;
 use super::{Image, Trace, silent};
 use crate::catalog;
 use crate::loader::{Change, Load, Loader, ObjectId, Outcome, Process};
-use crate::model::{self, Evidence, Fault, FilePath, Request, Status, text_of};
+use crate::model::{self, Evidence, Fault, FilePath, Request, Soname, Status, text_of};
 
 const RTLD_NOLOAD: u32 = 0x4;
 const RTLD_GLOBAL: u32 = 0x100;
@@ -77,6 +77,9 @@ fn executable(loader: Loader, image: &Image) -> Option<PathBuf> {
     }
 }
 
+/// What repeats have in common: the name, the caller, the status, and what came before.
+type Repeat = (String, Option<FilePath>, Status, String);
+
 struct Player<'a> {
     image: &'a Image,
     process: Process<'a>,
@@ -86,7 +89,9 @@ struct Player<'a> {
     objects: Vec<Option<ObjectId>>,
     requests: Vec<Request>,
     /// For each distinct request, where its last kept repeat stands and how many are kept.
-    repeats: HashMap<(String, Option<FilePath>, Status), (usize, usize)>,
+    repeats: HashMap<Repeat, (usize, usize)>,
+    /// The library of the latest call, and the other one that came before it.
+    subjects: [String; 2],
 }
 
 impl<'a> Player<'a> {
@@ -106,8 +111,8 @@ impl<'a> Player<'a> {
             changed.as_ref().unwrap_or(&image.environment),
             &seen,
         );
-        let (objects, requests, repeats) = Default::default();
-        let mut player = Self { image, process, is_faithful, objects, requests, repeats };
+        let (objects, requests, repeats, subjects) = Default::default();
+        let mut player = Self { image, process, is_faithful, objects, requests, repeats, subjects };
         let started = image.traced && is_faithful;
         if !started {
             player.process.bind(&mut load, |_| true);
@@ -165,6 +170,10 @@ impl<'a> Player<'a> {
 
     fn call(&mut self, call: &Call) {
         let name = call.name.as_os_str();
+        let subject = Soname::family(&name.to_string_lossy()).to_owned();
+        if subject != self.subjects[0] {
+            self.subjects[1] = std::mem::replace(&mut self.subjects[0], subject);
+        }
         // This only asks whether a library is loaded, and "no" is a fine answer.
         if call.flags & RTLD_NOLOAD != 0 && !self.process.has(name) {
             return;
@@ -251,7 +260,8 @@ impl<'a> Player<'a> {
                 (request.status, request.fault) = (Status::Ok, None);
             }
             let is_absent = |error: &String| {
-                error.starts_with(&format!("{}: cannot open", text_of(&step.name)))
+                error.starts_with(&text_of(&step.name))
+                    && error.ends_with("No such file or directory")
             };
             if request.fault == Some(Fault::Refused) && error.is_some_and(is_absent) {
                 // The file was put there afterwards.
@@ -264,7 +274,10 @@ impl<'a> Player<'a> {
 
     fn keep(&mut self, mut request: Request) {
         request.process = Some(self.image.process);
-        let key = (request.name.clone(), request.by.clone(), request.status);
+        if request.failed() {
+            request.after.clone_from(&self.subjects[1]);
+        }
+        let key = (request.name.clone(), request.by.clone(), request.status, request.after.clone());
         let (last, kept) = self.repeats.entry(key).or_default();
         if *kept == KEPT_REPEATS {
             self.requests[*last].count += 1;

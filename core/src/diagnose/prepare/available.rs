@@ -57,9 +57,16 @@ pub fn find_available(requests: &mut [Request], machine: &Machine, loader: Loade
                 copy.unusable = objection(copy, request, loader);
             }
         }
-        // A copy that the loader can find as it is beats one that needs a link.
+        // Best is one that needs no link, and is not borrowed from another environment.
         copies.sort_by_key(|copy| {
-            (!copy.matches, copy.unusable.is_some(), !copy.is_named(request.file_name()))
+            let is_foreign =
+                machine.python_of(&copy.path).is_some_and(|it| it.interpreter.is_none());
+            (
+                !copy.matches,
+                copy.unusable.is_some(),
+                !copy.is_named(request.file_name()),
+                is_foreign,
+            )
         });
         request.available = copies;
     }

@@ -32,11 +32,6 @@ struct History<'a> {
     last_straw: Option<usize>,
 }
 
-/// What names of one library have in common: `cudnn`, or all of a name that is no soname.
-fn family(request: &Request) -> &str {
-    request.soname().map_or(request.file_name(), |soname| soname.stem)
-}
-
 fn failed(load: &[Request]) -> bool {
     load.iter().any(Request::failed)
 }
@@ -51,7 +46,7 @@ impl<'a> History<'a> {
             load.iter().any(|it| it.failed() && (it.via == Via::Needed || it.fault.is_some()))
         };
         Self {
-            hits: hits.into_group_map_by(|(_, request)| family(request)),
+            hits: hits.into_group_map_by(|(_, request)| request.family()),
             paths: requests.iter().filter_map(|it| Some(it.path.as_ref()?.to_string())).collect(),
             last_straw: loads.iter().rposition(is_broken).filter(|_| program_failed),
             loads,
@@ -66,16 +61,16 @@ impl<'a> History<'a> {
             return Some("not CUDA".to_owned());
         }
         let call = call.filter(|call| failed(load) || catalog::is_cuda(&call.name))?;
-        let caller = call.by.as_ref().map(crate::model::FilePath::name).unwrap_or_default();
+
         let has_loaded = |patterns: &Patterns| self.paths.iter().any(|path| patterns.matches(path));
-        if let Some(reason) = catalog::optional_reason(call.file_name(), &caller, has_loaded) {
+        if let Some(reason) = catalog::optional_reason(call, has_loaded) {
             return Some(reason.to_owned());
         }
         if !failed(load) {
             return None;
         }
         let mut later =
-            self.hits.get(family(call)).into_iter().flatten().filter(|(at, _)| *at > index);
+            self.hits.get(call.family()).into_iter().flatten().filter(|(at, _)| *at > index);
         let is_same = |hit: &Request| {
             hit.file_name() == call.file_name() || catalog::same_release(&hit.name, &call.name)
         };
@@ -98,7 +93,7 @@ impl<'a> History<'a> {
         let call = &self.loads[index][0];
         let by_caller =
             |at: &usize| self.loads[*at][0].via == Via::Dlopen && self.loads[*at][0].by == call.by;
-        let same_library = |at: &usize| family(&self.loads[*at][0]) == family(call);
+        let same_library = |at: &usize| self.loads[*at][0].family() == call.family();
         let before = (0..index).rev().filter(by_caller).take_while(same_library).collect_vec();
         let after = (index..self.loads.len()).filter(by_caller).take_while(same_library);
         before.into_iter().rev().chain(after).collect()

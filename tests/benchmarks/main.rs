@@ -1,0 +1,20 @@
+//! Speed and memory, as ratios to a yardstick that is run in turn with us. `cargo bench` runs them
+//! all, and `cargo bench -- NAME` those whose name has NAME in it. They need the real inputs.
+
+mod measure;
+#[path = "../support/mod.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod support;
+mod tracing;
+
+const BENCHMARKS: &[(&str, fn())] =
+    &[("run-torch", tracing::import_torch), ("run-dlopen", tracing::per_dlopen)];
+
+fn main() {
+    let filter =
+        std::env::args().skip(1).find(|argument| !argument.starts_with('-')).unwrap_or_default();
+    for (name, benchmark) in BENCHMARKS.iter().filter(|(name, _)| name.contains(&filter)) {
+        println!("\n{name}");
+        benchmark();
+    }
+}

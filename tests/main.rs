@@ -1,0 +1,10 @@
+//! The built binary, against fixtures, against glibc and against real packages.
+//!
+//! Tests that need more than Rust and a C compiler are marked as ignored; `scripts/test-real` runs
+//! them.
+
+mod libs;
+mod project;
+mod real;
+mod run;
+mod support;

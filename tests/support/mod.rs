@@ -1,0 +1,17 @@
+//! What the tests share.
+
+pub(crate) mod inputs;
+mod outcome;
+mod sandbox;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use outcome::Outcome;
+pub(crate) use sandbox::Sandbox;
+
+pub(crate) const CUDATRACE: &str = env!("CARGO_BIN_EXE_cudatrace");
+
+/// A path in this repository.
+pub(crate) fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap().join(path)
+}
