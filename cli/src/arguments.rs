@@ -5,11 +5,13 @@ use std::path::PathBuf;
 
 use clap::error::ErrorKind;
 use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum};
+use cudatrace_core::model::{ComputeCapability, DriverVersion};
 use cudatrace_core::pipeline::Target;
 
 const EXAMPLES: &str = "\
 Examples:
   cudatrace python train.py        which CUDA libraries does it get, and why not the rest?
+  cudatrace scan torch-*.whl       what will it miss here, once it is installed?
   cudatrace libs cudnn             every cuDNN on this machine";
 
 /// Finds out why a program is not using the GPU, and the smallest change that cures it.
@@ -34,6 +36,8 @@ pub(crate) struct Arguments {
 pub(crate) enum Command {
     /// Run a program, and report on the CUDA libraries that it asks for
     Run(RunOptions),
+    /// Predict which CUDA libraries a package will miss, before installing it
+    Scan(ScanOptions),
     /// List every CUDA library on this machine, with its version and owner
     Libs {
         /// Only those with this in their name or owner; * and ? are wildcards
@@ -57,11 +61,35 @@ pub(crate) struct RunOptions {
 }
 
 #[derive(Args)]
+pub(crate) struct ScanOptions {
+    /// A wheel, 'wheel[extra]', library, program, package folder, folder of wheels or environment
+    #[arg(value_name = "TARGET", required = true)]
+    pub(crate) targets: Vec<PathBuf>,
+    /// Read every binary from end to end, and take nothing from a cache
+    #[arg(long)]
+    pub(crate) thorough: bool,
+    /// Report on every library, not only CUDA's
+    #[arg(long)]
+    pub(crate) all: bool,
+    #[command(flatten)]
+    pub(crate) target: TargetOptions,
+}
+
+#[derive(Args)]
 #[command(next_help_heading = "The machine to judge against")]
 pub(crate) struct TargetOptions {
     /// A Python interpreter or environment [default: the active one, or python3 on PATH]
     #[arg(long, value_name = "PATH")]
     python: Option<PathBuf>,
+    /// Assume a working driver of this version, as in an image build or on a login node
+    #[arg(long, value_name = "VERSION")]
+    driver: Option<DriverVersion>,
+    /// Assume a working GPU of this architecture
+    #[arg(long, value_name = "sm_XY")]
+    gpu: Option<ComputeCapability>,
+    /// Read another file system, such as an unpacked container image
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -114,6 +142,7 @@ impl Arguments {
 
 impl From<TargetOptions> for Target {
     fn from(options: TargetOptions) -> Self {
-        Self { python: options.python }
+        let TargetOptions { python, driver, gpu, root } = options;
+        Self { python, root, driver, gpu }
     }
 }

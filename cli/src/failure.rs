@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use cudatrace_core::pipeline::TargetError;
+use cudatrace_core::pipeline::InputError;
 
 use crate::render::plain;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Failure {
     #[error(transparent)]
-    Target(#[from] TargetError),
+    Input(#[from] InputError),
     #[error("cannot write the report: {0}")]
     Output(io::Error),
     #[error("cannot run {program}: {reason}")]

@@ -6,6 +6,7 @@ mod failure;
 mod output;
 mod render;
 mod run;
+mod scan;
 
 use std::process::ExitCode;
 
@@ -28,6 +29,7 @@ fn execute(arguments: Arguments) -> Result<ExitCode, Failure> {
     let (command, style) = arguments.into_command();
     let report = match command {
         Command::Run(options) => return run::run(&options, &style),
+        Command::Scan(options) => return scan::scan(options, &style),
         Command::Libs { pattern, target } => pipeline::libs(&target.into(), pattern.as_deref())?,
     };
     Output::open(&style, output::Stream::Stdout)?.write(&report)?;

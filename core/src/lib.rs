@@ -13,6 +13,7 @@ pub mod host;
 
 pub mod loader;
 
+pub mod predict;
 pub mod trace;
 
 pub mod diagnose;

@@ -8,32 +8,91 @@ use nix::sys::signal::Signal;
 use super::page::{PLAIN, Page, STRONG};
 
 pub(super) fn write(page: &mut Page, report: &Report) {
-    let cuda =
-        report.requests.iter().filter(|it| catalog::is_cuda(&it.name) && it.harmless.is_none());
-    let total = cuda.clone().map(Request::file_name).unique().count();
-    let failed = cuda.clone().filter(|it| it.is_trouble()).map(Request::file_name).unique().count();
-    let is_sure = cuda.clone().all(|request| request.status == Status::Ok);
-    let libraries = prose::count(total, "CUDA library");
-    let verdict = match (failed, total) {
-        (0, _) if report.requests.iter().any(Request::is_trouble) => {
-            "a library did not load".to_owned()
-        }
-        (0, 0)
-            if report
-                .requests
-                .iter()
-                .any(|it| it.harmless.is_some() && catalog::is_cuda(&it.name)) =>
-        {
-            "no CUDA library was needed".to_owned()
-        }
-        (0, 0) => "no CUDA library was seen to load".to_owned(),
-        (0, _) if is_sure => format!("{libraries} loaded"),
-        (0, _) => format!("none of {libraries} was seen to fail"),
-        _ if failed == total => format!("{libraries} did not load"),
-        _ => format!("{failed} of {libraries} did not load"),
+    let tally = Tally::of(report);
+    let verdict = match &report.program {
+        Some(program) => format!("{}. {}", tally.observed(report), ending(program, tally.failed)),
+        None => format!(
+            "{}: {}.",
+            prose::some_of(report.targets.iter().map(|it| short(it)), 2),
+            tally.predicted(report)
+        ),
     };
-    let ending = report.program.as_ref().map(|program| ending(program, failed)).unwrap_or_default();
-    page.paragraph((STRONG, "cudatrace: "), (PLAIN, &format!("{verdict}. {ending}")), 2);
+    page.paragraph((STRONG, "cudatrace: "), (PLAIN, &verdict), 2);
+}
+
+/// A wheel by its name and version, and anything else by its last component.
+fn short(target: &str) -> String {
+    match target.rsplit_once(".whl") {
+        Some((wheel, extras)) => format!("{}{extras}", wheel.split('-').take(2).join("-")),
+        None => target.rsplit('/').next().unwrap_or(target).to_owned(),
+    }
+}
+
+/// The CUDA libraries that matter, by name.
+struct Tally {
+    total: usize,
+    failed: usize,
+    foreseen: usize,
+    unknown: usize,
+}
+
+impl Tally {
+    fn of(report: &Report) -> Self {
+        let needed = report
+            .requests
+            .iter()
+            .filter(|it| catalog::is_cuda(&it.name) && super::requests::matters(report, it));
+        let count = |counts: fn(&Request) -> bool| {
+            needed.clone().filter(|it| counts(it)).map(Request::file_name).unique().count()
+        };
+        let foreseen = count(|it| it.foreseen);
+        Self {
+            total: count(|_| true) - foreseen,
+            failed: count(Request::failed) - foreseen,
+            foreseen,
+            unknown: count(|it| it.status == Status::Unknown),
+        }
+    }
+
+    fn share(&self) -> String {
+        let all = prose::count(self.total, "CUDA library");
+        if self.failed == self.total { all } else { format!("{} of {all}", self.failed) }
+    }
+
+    fn observed(&self, report: &Report) -> String {
+        let libraries = prose::count(self.total, "CUDA library");
+        let probed =
+            report.requests.iter().any(|it| it.harmless.is_some() && catalog::is_cuda(&it.name));
+        match (self.failed, self.total) {
+            (0, _) if report.requests.iter().any(Request::is_trouble) => {
+                "a library did not load".to_owned()
+            }
+            (0, 0) if probed => "no CUDA library was needed".to_owned(),
+            (0, 0) => "no CUDA library was seen to load".to_owned(),
+            (0, _) if self.unknown == 0 => format!("{libraries} loaded"),
+            (0, _) => format!("none of {libraries} was seen to fail"),
+            _ if self.foreseen > 0 => {
+                format!("{} did not load, and {} more would not", self.share(), self.foreseen)
+            }
+            _ => format!("{} did not load", self.share()),
+        }
+    }
+
+    fn predicted(&self, report: &Report) -> String {
+        let libraries = prose::count(self.total, "CUDA library");
+        match (self.failed, self.total) {
+            (0, 0) if report.has_error() => "it will not work here".to_owned(),
+            (0, 0) => "no CUDA library is needed".to_owned(),
+            (0, _) if self.unknown > 0 => {
+                format!("{libraries} needed, of which {} could not be checked", self.unknown)
+            }
+            (0, _) if report.has_error() => {
+                format!("{libraries} will be found, and it will still not work")
+            }
+            (0, _) => format!("{libraries} will load"),
+            _ => format!("{} will not load", self.share()),
+        }
+    }
 }
 
 fn ending(program: &Program, failed: usize) -> String {

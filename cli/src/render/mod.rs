@@ -1,6 +1,7 @@
 //! A report in each of its formats.
 
 mod findings;
+mod gpu_code;
 mod headline;
 mod libraries;
 mod page;
@@ -30,6 +31,9 @@ fn text(report: &Report, style: &Style, mut page: Page) -> String {
     if !style.quiet {
         headline::write(&mut page, report);
         requests::write(&mut page, report, style.verbose);
+    }
+    if !style.quiet {
+        gpu_code::write(&mut page, report, style.verbose);
     }
     if style.verbose {
         searches::write(&mut page, report);

@@ -2,15 +2,35 @@
 
 use cudatrace_core::catalog;
 use cudatrace_core::model::{
-    Evidence, FilePath, Library, Need, OwnerKind, Report, Request, Status,
+    Code, Evidence, FilePath, Library, Need, OwnerKind, Report, Request, Status,
 };
 use itertools::Itertools;
 
 use super::page::{BAD, Cell, DOUBTFUL, FAINT, GOOD, PLAIN, Page};
 
+/// Whether a request has a row without `-v`.
+pub(super) fn matters(report: &Report, request: &Request) -> bool {
+    let is_part = || {
+        request
+            .by
+            .iter()
+            .flat_map(|by| catalog::parts_of(&by.name()))
+            .any(|(part, _)| part == request.name)
+    };
+    let is_reported = || {
+        let mut complaints =
+            report.findings.iter().filter(|finding| finding.code != Code::Harmless);
+        complaints.any(|finding| finding.libraries.iter().any(|name| name == request.file_name()))
+    };
+    match (request.status, request.evidence) {
+        (Status::Ok, Evidence::Observed) => true,
+        (Status::Ok, _) => (request.need == Need::Required || request.uncertain) && !is_part(),
+        _ => request.need == Need::Required || request.uncertain && is_reported(),
+    }
+}
+
 pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
-    let is_hidden = |request: &Request| request.need == Need::Optional && request.failed();
-    let shown = report.requests.iter().filter(|request| verbose || !is_hidden(request));
+    let shown = report.requests.iter().filter(|request| verbose || matters(report, request));
     // One row for a library, however many ask for it: the first that was really seen, if any was.
     let mut rows: Vec<&Request> = Vec::new();
     for request in shown {
@@ -34,7 +54,12 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
         [(PLAIN, row.file_name().to_owned()), result(row, is_marked(row)), (PLAIN, source(row))]
     });
     page.gap();
-    page.table(["requested", "result", "loaded from, or available"], cells.collect());
+    let heading = if report.program.is_some() {
+        ["requested", "result", "loaded from, or available"]
+    } else {
+        ["needed", "result", "found in, or available"]
+    };
+    page.table(heading, cells.collect());
     if rows.iter().any(|row| is_marked(row)) {
         page.line(&[(FAINT, "  * predicted from the files, not seen to happen")]);
     }
@@ -44,6 +69,7 @@ fn result(request: &Request, is_marked: bool) -> Cell {
     let (style, word) = match (request.status, request.need) {
         (Status::Ok, _) => (GOOD, "ok"),
         (Status::Unknown, _) => (DOUBTFUL, "unknown"),
+        _ if request.uncertain => (DOUBTFUL, "missing"),
         (_, Need::Optional) => (FAINT, "harmless"),
         (Status::Missing, _) => (BAD, "MISSING"),
         (Status::Broken, _) => (BAD, "BROKEN"),
@@ -60,6 +86,11 @@ fn source(request: &Request) -> String {
     if let Some(origin) = request.winner().map(describe).or_else(folder) {
         return request.fault.iter().fold(origin, |origin, fault| format!("{origin}: {fault}"));
     }
+    match request.status {
+        Status::Ok => return "a requirement will bring it".to_owned(),
+        Status::Unknown => return "not checked".to_owned(),
+        Status::Missing | Status::Broken => {}
+    }
     let other = request.available.iter().find(|copy| copy.unusable.is_none());
     match (request.alternatives().next(), other, request.available.first()) {
         (Some(copy), ..) if copy.is_named(request.file_name()) => {
@@ -75,9 +106,15 @@ fn source(request: &Request) -> String {
 }
 
 fn describe(copy: &Library) -> String {
-    let driver = copy.version.as_ref().filter(|_| copy.owner.kind == OwnerKind::Driver);
-    match driver.and_then(|version| catalog::cuda_of_driver(&version.to_string().parse().ok()?)) {
-        Some(cuda) => format!("{} (CUDA {cuda})", copy.describe()),
-        None => copy.describe(),
+    let is_driver = copy.owner.kind == OwnerKind::Driver;
+    let cuda = copy
+        .version
+        .as_ref()
+        .filter(|_| is_driver)
+        .and_then(|it| catalog::cuda_of_driver(&it.to_string().parse().ok()?));
+    let expected = copy.expected.then(|| if is_driver { "assumed" } else { "to come" }.to_owned());
+    match cuda.map(|cuda| format!("CUDA {cuda}")).into_iter().chain(expected).join(", ") {
+        remarks if remarks.is_empty() => copy.describe(),
+        remarks => format!("{} ({remarks})", copy.describe()),
     }
 }

@@ -1,10 +1,16 @@
 //! Facts about binary files. Parsers ask a [`Source`] for ranges and return owned values, so that
 //! a file need not be on disk, or in memory as a whole.
 
+mod contents;
 mod elf;
+mod fatbin;
+mod pe;
 mod source;
 
+pub use contents::Contents;
 pub use elf::{Architecture, Elf, Import, VersionNeed};
+pub use fatbin::Fatbins;
+pub use pe::dll_imports;
 pub use source::Source;
 
 /// Why a file cannot be read as a binary. It reads as a predicate: "libx.so *is empty*".

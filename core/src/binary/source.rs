@@ -6,7 +6,7 @@ use object::Pod;
 use super::{BinaryError, Result};
 
 /// Bytes that can be read at any offset. Reading forwards may be much cheaper than going back.
-pub trait Source: Send + Sync {
+pub trait Source {
     /// How many there are.
     fn size(&self) -> io::Result<u64>;
 
@@ -63,11 +63,19 @@ impl<'a> Reader<'a> {
         }
         let index = |at: u64| usize::try_from(at).unwrap_or(usize::MAX);
         if offset < self.start || end > self.start + self.block.len() as u64 {
-            let mut block = vec![0; index(length.max(BLOCK).min(self.size - offset))];
+            let mut block = std::mem::take(&mut self.block);
+            block.resize(index(length.max(BLOCK).min(self.size - offset)), 0);
             self.source.read_at(offset, &mut block)?;
             (self.start, self.block) = (offset, block);
         }
         Ok(&self.block[index(offset - self.start)..index(end - self.start)])
+    }
+
+    /// The bytes from `offset` on: what is at hand if that is `least` or more, else `most` afresh.
+    pub(super) fn ahead(&mut self, offset: u64, least: u64, most: u64) -> Result<&[u8]> {
+        let at_hand = (self.start + self.block.len() as u64).checked_sub(offset);
+        let at_hand = at_hand.filter(|length| offset >= self.start && *length >= least);
+        self.bytes(offset, at_hand.unwrap_or(most.min(self.size.saturating_sub(offset))))
     }
 
     pub(super) fn array<T: Pod>(&mut self, offset: u64, count: u64) -> Result<&[T]> {

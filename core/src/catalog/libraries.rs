@@ -21,9 +21,15 @@ pub struct Component {
     /// How it is released.
     pub origin: Origin,
     #[serde(default)]
+    add_on: bool,
+    #[serde(default)]
     symbols: Vec<String>,
     #[serde(default)]
     siblings: Vec<String>,
+    #[serde(default)]
+    pub(super) brings: Vec<String>,
+    #[serde(default)]
+    parts: BTreeMap<String, [Vec<String>; 2]>,
 }
 
 /// How a component is released.
@@ -44,6 +50,7 @@ struct Row {
     soname: String,
     first: Option<Version>,
     last: Option<Version>,
+    dll: Option<String>,
 }
 
 static COMPONENTS: LazyLock<BTreeMap<String, Component>> = LazyLock::new(|| {
@@ -71,7 +78,7 @@ pub struct Identity {
 
 /// What `name`, or the last component of that path, means. `None` if it is not CUDA.
 pub fn identify(name: &str) -> Option<Identity> {
-    let soname = Soname::parse(name)?;
+    let Some(soname) = Soname::parse(name) else { return identify_dll(name) };
     let Some(rows) = BY_STEM.get(soname.stem) else {
         let claims =
             |it: &&Component| it.siblings.iter().any(|start| soname.stem.starts_with(start));
@@ -87,9 +94,66 @@ pub fn identify(name: &str) -> Option<Identity> {
     Some(Identity { component: &COMPONENTS[&rows[0].component], row })
 }
 
+fn identify_dll(name: &str) -> Option<Identity> {
+    let name = name
+        .rsplit(['/', '\\'])
+        .next()
+        .filter(|it| it.ends_with(".dll") || it.ends_with(".DLL"))?;
+    let identity = |row: &'static Row, exact: bool| Identity {
+        component: &COMPONENTS[&row.component],
+        row: exact.then_some(row),
+    };
+    let mut rows = BY_STEM.values().flatten();
+    let listed =
+        rows.find(|row| row.dll.as_ref().is_some_and(|dll| dll.eq_ignore_ascii_case(name)));
+    listed
+        .map(|row| identity(row, true))
+        .or_else(|| Some(identity(&BY_STEM.get(name.split_once("64_")?.0)?[0], false)))
+}
+
+/// The soname that the part of the toolkit with this stem has in a CUDA release.
+pub fn soname_in(stem: &str, cuda: CudaVersion) -> Option<&'static str> {
+    let mut names = BY_STEM.get(stem)?.iter().map(|row| row.soname.as_str());
+    names.find(|name| {
+        identify(name).and_then(|it| it.cuda()).is_some_and(|range| range.contains(&cuda))
+    })
+}
+
+/// Every soname of `component`.
+pub(super) fn sonames_of(component: &str) -> impl Iterator<Item = &'static str> {
+    let rows = BY_STEM.values().flatten().filter(move |row| row.component == component);
+    rows.map(|row| row.soname.as_str()).sorted()
+}
+
+pub(super) fn component(key: &str) -> Option<&'static Component> {
+    COMPONENTS.get(key)
+}
+
+/// The libraries that `name` opens to do its work, each with whether it is useless without it.
+pub fn parts_of(name: &str) -> Vec<(String, bool)> {
+    let parts = || {
+        let soname = Soname::parse(name)?;
+        let (stem, major) = (soname.stem, soname.version?.major());
+        let [vital, rest] = COMPONENTS.get(stem)?.parts.get(&major.to_string())?;
+        let parts =
+            vital.iter().map(|part| (part, true)).chain(rest.iter().map(|part| (part, false)));
+        Some(
+            parts
+                .map(|(part, is_vital)| (format!("lib{stem}_{part}.so.{major}"), is_vital))
+                .collect(),
+        )
+    };
+    parts().unwrap_or_default()
+}
+
 /// Whether `name` is one of NVIDIA's compute libraries.
 pub fn is_cuda(name: &str) -> bool {
     identify(name).is_some()
+}
+
+/// Whether `name` is of a product that packages use where it is there, and otherwise do without.
+pub fn is_add_on(name: &str) -> bool {
+    identify(name).is_some_and(|identity| identity.component.add_on)
 }
 
 /// Whether `name` is a part of the driver.
@@ -116,6 +180,11 @@ impl Identity {
     /// The soname of that release.
     pub fn soname(&self) -> Option<&'static str> {
         self.row.map(|row| row.soname.as_str())
+    }
+
+    /// Its name on Windows.
+    pub fn dll(&self) -> Option<&'static str> {
+        self.row?.dll.as_deref()
     }
 
     /// The CUDA releases that have a library of this name.

@@ -2,17 +2,26 @@
 //!
 //! The tables are part of the binary and tests read every one, so a fault in one is a panic.
 
+mod frameworks;
 mod libraries;
 mod optional;
 mod packages;
 mod releases;
 
+pub use frameworks::{
+    Framework, Opening, Weight, framework, framework_of_symbol, framework_providing,
+    is_framework_import,
+};
 pub use libraries::{
-    Component, Identity, Origin, component_of_symbol, identify, is_cuda, is_driver, same_release,
+    Component, Identity, Origin, component_of_symbol, identify, is_add_on, is_cuda, is_driver,
+    parts_of, same_release, soname_in,
 };
 pub use optional::optional_reason;
-pub use packages::{Package, Wheel, package};
-pub use releases::{cuda_of_driver, cuda_of_library, newest_minor, version_in};
+pub use packages::{Contents, Package, Wheel, package, wheel_contents, wheels_of_toolkit};
+pub use releases::{
+    USUAL_CUDA, build_for, cuda_of_driver, cuda_of_library, cuda_of_ptx, driver_floor,
+    first_driver, newest_cuda, newest_minor, version_in,
+};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -32,9 +41,19 @@ fn document<T: DeserializeOwned>(text: &str) -> T {
 pub struct Patterns(Vec<glob::Pattern>);
 
 impl Patterns {
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The place in the list of the first that matches all of `text`.
+    pub fn position(&self, text: &str) -> Option<usize> {
+        self.0.iter().position(|pattern| pattern.matches(text))
+    }
+
     /// Whether one of them matches all of `text`.
     pub fn matches(&self, text: &str) -> bool {
-        self.0.iter().any(|pattern| pattern.matches(text))
+        self.position(text).is_some()
     }
 }
 

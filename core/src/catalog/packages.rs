@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::{Identity, Origin};
+use super::{Identity, Origin, libraries};
 use crate::model::{CudaVersion, Soname, Version};
 
 #[derive(Deserialize)]
@@ -95,6 +95,54 @@ fn pin(identity: Identity, major: Option<u32>, cuda: CudaVersion) -> String {
         (None, _, Some(major)) => format!("=={major}.*"),
         (None, _, None) => String::new(),
     }
+}
+
+/// What one of NVIDIA's wheels holds.
+pub struct Contents {
+    /// Where its libraries land, under site-packages.
+    pub folder: &'static str,
+    /// Their sonames.
+    pub sonames: Vec<&'static str>,
+    /// The wheels that it requires in turn.
+    pub brings: Vec<&'static str>,
+}
+
+/// What the wheel `name` holds, in the newest of its majors that `admits` allows.
+pub fn wheel_contents(name: &str, admits: impl Fn(u32) -> bool) -> Option<Contents> {
+    let rows = ROWS.iter().filter(|row| row.pip.as_deref() == Some(name)).collect::<Vec<_>>();
+    let (row, component) = (rows.first()?, libraries::component(&rows.first()?.component)?);
+    let major =
+        |soname: &str| Soname::parse(soname).and_then(|it| it.version).map_or(0, |it| it.major());
+    let fits = |soname: &&str| match super::identify(soname).and_then(|identity| identity.cuda()) {
+        Some(range) => (range.start().major..=range.end().major).contains(&row.cuda),
+        None => {
+            component.origin != Origin::Toolkit
+                && rows.iter().any(|row| row.major.is_none_or(|it| it == major(soname)))
+        }
+    };
+    let mut sonames: Vec<&str> = libraries::sonames_of(&row.component).filter(fits).collect();
+    // Some sonames, such as cuFile's, have nothing to do with the version of their wheel.
+    if let Some(chosen) =
+        sonames.iter().map(|soname| major(soname)).filter(|major| admits(*major)).max()
+        && !["nvtx", "cufile"].contains(&row.component.as_str())
+    {
+        sonames.retain(|soname| major(soname) == chosen);
+    }
+    let brings = wheels_of_toolkit(row.cuda, &component.brings);
+    Some(Contents { folder: row.folder.as_deref()?, sonames, brings })
+}
+
+/// The wheels of `components` for a CUDA major. The extras of `cuda-toolkit` have these names.
+pub fn wheels_of_toolkit(cuda: u32, components: &[String]) -> Vec<&'static str> {
+    let is_wanted = |row: &Row| {
+        let is_toolkit =
+            libraries::component(&row.component).is_some_and(|it| it.origin == Origin::Toolkit);
+        components.iter().any(|it| *it == row.component || it == "all" && is_toolkit)
+    };
+    ROWS.iter()
+        .filter(|row| row.cuda == cuda && is_wanted(row))
+        .filter_map(|row| row.pip.as_deref())
+        .collect()
 }
 
 #[cfg(test)]

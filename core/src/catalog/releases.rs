@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::Component;
-use crate::model::{CudaVersion, DriverVersion, Version};
+use crate::model::{ComputeCapability, CudaVersion, DriverVersion, Version};
 
 type Release = BTreeMap<String, Option<Version>>;
 
@@ -53,3 +53,53 @@ pub fn cuda_of_driver(driver: &DriverVersion) -> Option<CudaVersion> {
     let known = BRANCHES.last().is_some_and(|newest| driver.branch() <= newest.branch);
     BRANCHES.iter().rfind(|it| known && it.branch <= driver.branch()).map(|branch| branch.cuda)
 }
+
+/// The first driver branch that supports `cuda` in full.
+pub fn first_driver(cuda: CudaVersion) -> Option<u32> {
+    BRANCHES.iter().find(|branch| branch.cuda >= cuda).map(|branch| branch.branch)
+}
+
+/// The oldest driver that runs `cuda` at all. Unknown for a major that is newer than our tables.
+pub fn driver_floor(cuda: CudaVersion) -> Option<&'static DriverVersion> {
+    static FLOORS: LazyLock<Vec<(CudaVersion, DriverVersion)>> =
+        LazyLock::new(|| super::table(include_str!("../../data/floors.csv")));
+    FLOORS
+        .iter()
+        .rfind(|(first, _)| first.major == cuda.major && *first <= cuda)
+        .map(|(_, driver)| driver)
+}
+
+/// The CUDA release that brought this version of PTX.
+pub fn cuda_of_ptx(major: u16, minor: u16) -> Option<CudaVersion> {
+    static VERSIONS: LazyLock<Vec<(String, CudaVersion)>> =
+        LazyLock::new(|| super::table(include_str!("../../data/ptx.csv")));
+    let wanted = format!("{major}.{minor}");
+    VERSIONS.iter().find(|(ptx, _)| *ptx == wanted).map(|(_, cuda)| *cuda)
+}
+
+/// The requirement for the newest build of `framework` that is known to suit a driver and a GPU.
+pub fn build_for(
+    framework: &str,
+    driver: Option<&DriverVersion>,
+    gpu: Option<ComputeCapability>,
+) -> Option<String> {
+    static BUILDS: LazyLock<Vec<(String, String, CudaVersion, String)>> =
+        LazyLock::new(|| super::table(include_str!("../../data/builds.csv")));
+    let mut builds =
+        BUILDS.iter().filter(|(requirement, ..)| requirement.split('[').next() == Some(framework));
+    let (requirement, version, ..) = builds.rfind(|(_, _, cuda, sass)| {
+        let mut sass =
+            sass.split_whitespace().filter_map(|it| it.parse::<ComputeCapability>().ok());
+        driver.zip(driver_floor(*cuda)).is_none_or(|(driver, floor)| !driver.is_before(floor))
+            && gpu.is_none_or(|gpu| sass.any(|code| code.major == gpu.major && code <= gpu))
+    })?;
+    Some(format!("{requirement}=={version}.*"))
+}
+
+/// The newest release that we know of.
+pub fn newest_cuda() -> CudaVersion {
+    BRANCHES.last().expect("the catalog lists drivers").cuda
+}
+
+/// The CUDA major to assume where nothing tells: it has the widest range of GPUs and drivers.
+pub const USUAL_CUDA: u32 = 12;

@@ -2,7 +2,9 @@
 
 use itertools::Itertools;
 
-use super::{Case, Diagnosis, Remedy, Unexplained, demangle};
+use super::{Case, Diagnosis, Remedy, Unexplained};
+use crate::catalog;
+use crate::model::prose::demangle;
 use crate::model::{Code, Fault, Request, prose};
 
 pub(super) fn find<'a>(
@@ -15,7 +17,10 @@ pub(super) fn find<'a>(
     let name = extension.map_or_else(|| path.name(), |it| format!("{} {}", it.name, it.version));
     let undefined =
         requests.iter().flat_map(|it| symbols(it)).unique().map(|it| demangle(it)).collect_vec();
-    let framework = undefined.iter().find_map(|symbol| framework_of(symbol));
+    let framework = symbols(requests[0])
+        .iter()
+        .find_map(|it| catalog::framework_of_symbol(it))
+        .map(|it| it.name.as_str());
     let installed = framework.and_then(|name| case.machine.python_of(path)?.distribution(name));
     let summary = match installed {
         Some(it) => format!("{name} was built for another {} than {}", it.name, it.version),
@@ -37,16 +42,5 @@ fn symbols(request: &Request) -> &[String] {
     match &request.fault {
         Some(Fault::UndefinedSymbols { symbols }) => symbols,
         _ => &[],
-    }
-}
-
-/// The distribution that a demangled symbol belongs to, by its namespace.
-fn framework_of(symbol: &str) -> Option<&'static str> {
-    let namespace = symbol.split("::").next()?.rsplit(' ').next()?;
-    match namespace {
-        "c10" | "at" | "torch" | "caffe2" | "c10d" => Some("torch"),
-        "tensorflow" | "tsl" => Some("tensorflow"),
-        _ => (namespace.starts_with("aoti_torch") || namespace.starts_with("torch_"))
-            .then_some("torch"),
     }
 }

@@ -2,16 +2,23 @@
 
 use itertools::Itertools;
 
-use super::{Case, Diagnosis, Unexplained, names};
+use super::{Case, Diagnosis, names};
 use crate::catalog;
-use crate::model::{Code, Finding, Severity, prose};
+use crate::model::{Code, Finding, Request, Severity, prose};
 
-pub(super) fn find<'a>(case: &Case<'a>, _: &mut Unexplained<'a>) -> Option<Diagnosis<'a>> {
+pub(super) fn find<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     let excused =
         case.requests.iter().filter(|it| it.harmless.is_some() && catalog::is_cuda(&it.name));
-    let requests = excused.collect_vec();
-    let reasons =
-        requests.iter().filter_map(|request| request.harmless.as_deref()).unique().join("; ");
+    let is_also_needed = |probe: &Request| {
+        case.requests.iter().any(|it| it.name == probe.name && (it.is_trouble() || it.is_doubt()))
+    };
+    let requests = excused.filter(|probe| !is_also_needed(probe)).collect_vec();
+    let reasons = requests
+        .iter()
+        .filter_map(|request| request.harmless.as_deref())
+        .unique()
+        .take(3)
+        .join("; ");
     let libraries = names(&requests);
     let summary = format!("{} failed, which does no harm", prose::count(libraries.len(), "probe"));
     let mut finding = Finding::new(Code::Harmless, Severity::Note, summary, reasons);

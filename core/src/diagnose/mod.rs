@@ -1,7 +1,10 @@
 //! From requests to root causes. Each cause is one file, and a pure function of the evidence.
 
 mod abi_mismatch;
+mod cpu_only_build;
 mod damaged_file;
+mod driver_too_old;
+mod gpu_arch_unsupported;
 mod harmless;
 mod host_runtime;
 mod library_too_old;
@@ -10,6 +13,7 @@ mod not_installed;
 mod not_on_search_path;
 mod other_version;
 pub mod prepare;
+pub mod scanning;
 mod shadowed;
 pub mod tracing;
 mod unversioned_name;
@@ -18,9 +22,12 @@ use itertools::Itertools;
 
 use crate::catalog;
 use crate::host::Machine;
+use crate::model::prose::demangle;
 use crate::model::{
-    Code, Ending, Evidence, Finding, Fix, Process, Request, Severity, Status, Via, prose,
+    Code, CudaVersion, DriverVersion, Ending, Evidence, Finding, Fix, Process, Request, Severity,
+    Status, Via, prose,
 };
+use crate::predict::Build;
 
 /// The evidence.
 pub struct Case<'a> {
@@ -30,6 +37,8 @@ pub struct Case<'a> {
     pub processes: &'a [Process],
     /// The machine.
     pub machine: &'a Machine,
+    /// What the packages concerned were built for.
+    pub builds: &'a [Build],
     /// How the program ended, if one was run to its end.
     pub ending: Option<Ending>,
 }
@@ -41,11 +50,11 @@ pub struct Diagnosis<'a> {
     /// The requests that it explains.
     pub requests: Vec<&'a Request>,
     /// Its cures, best first.
-    pub remedies: Vec<Remedy>,
+    pub remedies: Vec<Remedy<'a>>,
 }
 
 /// A kind of cure for the requests of a diagnosis.
-pub enum Remedy {
+pub enum Remedy<'a> {
     /// Take the folders of the wrong copies off `LD_LIBRARY_PATH`.
     DropPathEntries,
     /// Make the loader find the right copies, which are on the machine.
@@ -58,6 +67,12 @@ pub enum Remedy {
     Reinstall,
     /// Install the driver, or bring it into a container.
     InstallDriver,
+    /// Upgrade the driver to one that supports this CUDA.
+    NewerDriver(CudaVersion),
+    /// Install a build of the package that suits the driver and the GPU.
+    OtherBuild(&'a Build),
+    /// Install the framework's build with CUDA.
+    GpuBuild(&'a Build),
     /// Install the build of an extension that goes with its framework.
     Match {
         /// The framework's distribution, if the symbols tell.
@@ -96,13 +111,40 @@ const CAUSES: &[Cause] = &[
     other_version::find,
     not_installed::cuda,
     not_installed::other,
-    harmless::find,
 ];
 
 /// Every root cause in `case`.
 pub fn diagnose<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
-    let mut unexplained = Unexplained(case.requests.iter().filter(|it| it.is_trouble()).collect());
-    CAUSES.iter().filter_map(|cause| cause(case, &mut unexplained)).collect()
+    let explain = |requests| {
+        let mut unexplained = Unexplained(requests);
+        CAUSES.iter().filter_map(|cause| cause(case, &mut unexplained)).collect_vec()
+    };
+    let certain = case.requests.iter().filter(|request| request.is_trouble()).collect_vec();
+    let is_new =
+        |doubt: &&Request| !certain.iter().any(|request| request.family() == doubt.family());
+    let doubtful =
+        case.requests.iter().filter(|request| request.is_doubt()).filter(is_new).collect();
+    let mut diagnoses = explain(certain);
+    for mut doubt in explain(doubtful) {
+        // The cure for the rest of a product brings these parts of it too.
+        let product =
+            |request: &&Request| catalog::identify(&request.name).map(|it| &it.component.key);
+        let covers = |it: &Diagnosis| {
+            doubt.requests.iter().all(|part| {
+                product(part).is_some() && it.requests.iter().map(product).contains(&product(part))
+            })
+        };
+        if !diagnoses.iter().any(covers) {
+            doubt.finding.severity = Severity::Warning;
+            doubt.finding.summary.push_str(", which some operations may need");
+            diagnoses.push(doubt);
+        }
+    }
+    diagnoses.extend(driver_too_old::find(case));
+    diagnoses.extend(gpu_arch_unsupported::find(case));
+    diagnoses.extend(cpu_only_build::find(case));
+    diagnoses.extend(harmless::find(case));
+    diagnoses
 }
 
 /// Puts the most fundamental first: errors, what was seen before what is foreseen, then by code.
@@ -156,12 +198,22 @@ impl<'a> Case<'a> {
     fn wanted_by(&self, requests: &[&Request]) -> String {
         let name = |request: &&Request| {
             let by = request.chain.first().or(request.by.as_ref())?;
-            let is_python = by.name().starts_with("_ctypes");
+            let is_python =
+                by.name().starts_with("_ctypes") || crate::host::Python::is_interpreter(by);
             let distribution = self.machine.distribution_of(by).map(|it| it.name.clone());
             distribution.or_else(|| (!is_python).then(|| by.name()))
         };
         let name = requests.iter().map(name).all_equal_value().ok().flatten();
         name.unwrap_or_else(|| "the program".to_owned())
+    }
+
+    /// The version of the driver library that is, or would be, in use.
+    pub fn driver(&self) -> Option<DriverVersion> {
+        let request =
+            self.requests.iter().find(|it| it.family() == "cuda" && it.status == Status::Ok);
+        let loaded = request.and_then(|it| it.winner()?.version.as_ref()?.to_string().parse().ok());
+        let machine = self.machine.driver.clone();
+        if self.machine.is_assumed { machine.or(loaded) } else { loaded.or(machine) }
     }
 
     /// A variable of the process that made `request`, if it is set and not empty.
@@ -172,8 +224,8 @@ impl<'a> Case<'a> {
     }
 }
 
-impl Diagnosis<'_> {
-    fn with(mut self, remedies: impl IntoIterator<Item = Remedy>) -> Self {
+impl<'a> Diagnosis<'a> {
+    fn with(mut self, remedies: impl IntoIterator<Item = Remedy<'a>>) -> Self {
         self.remedies.extend(remedies);
         self
     }
@@ -200,12 +252,6 @@ fn subject(requests: &[&Request], one: &str, many: &str) -> String {
         [name] => format!("{name} {one}"),
         names => format!("{} {many}", prose::count(names.len(), "library")),
     }
-}
-
-/// A symbol as its source code spells it.
-fn demangle(symbol: &str) -> String {
-    let parsed = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
-    parsed.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.to_owned())
 }
 
 /// What is wrong with the file that won, as a predicate.

@@ -3,7 +3,8 @@
 use itertools::Itertools;
 
 use super::{Case, Diagnosis, Remedy, Unexplained, names, subject};
-use crate::model::{Code, Request, Rule, Status, prose};
+use crate::catalog;
+use crate::model::{Code, Fix, Request, Rule, Status, prose};
 
 pub(super) fn find<'a>(
     case: &Case<'a>,
@@ -16,18 +17,28 @@ pub(super) fn find<'a>(
             && copies.any(|it| is_versioned || it.is_named(request.file_name()))
     })?;
     let user = case.wanted_by(&requests);
-    let summary =
-        format!("{} installed where {user} does not look", subject(&requests, "is", "are"));
+    let is_coming =
+        requests.iter().all(|it| it.alternatives().next().is_some_and(|copy| copy.expected));
+    let (one, many) = if is_coming { ("will be", "will be") } else { ("is", "are") };
+    let summary = format!("{} installed where {user} does not look", subject(&requests, one, many));
     let cause = cause(case, &requests);
     let places = requests.iter().filter_map(|request| {
         let copy = request.alternatives().next()?;
         Some(format!("{} is at {}", request.file_name(), copy.path))
     });
     let places: Vec<String> = places.collect();
+    let framework = requests[0]
+        .by
+        .as_ref()
+        .and_then(|by| catalog::framework(&case.machine.distribution_of(by)?.name));
+    let advice = framework
+        .and_then(|it| it.advice.as_ref())
+        .map(|advice| Remedy::Ready(Fix::advice(advice)));
     Some(
         case.explain(Code::NotOnSearchPath, requests, summary, cause)
             .citing(places)
-            .with([Remedy::Reach]),
+            .with([Remedy::Reach])
+            .with(advice),
     )
 }
 

@@ -5,6 +5,7 @@
 
 mod binaries;
 mod overlay;
+mod wheel;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -16,6 +17,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub use binaries::{Binary, OpenError};
 use itertools::Itertools;
 use overlay::Layer;
+pub use wheel::{Member, Wheel, WheelError};
 
 /// As in Linux.
 const MOST_LINKS: usize = 40;
@@ -31,8 +33,17 @@ pub struct FileId(u64, u64);
 enum Node {
     Folder,
     Link(PathBuf),
-    File { id: FileId, mode: u32 },
+    File { id: FileId, mode: u32, origin: Origin },
     Other,
+}
+
+/// Where a file's bytes are.
+#[derive(Clone)]
+enum Origin {
+    Disk,
+    Wheel(Arc<Member>),
+    /// Nowhere yet. Only its name and its CPU are known.
+    Expected(crate::binary::Architecture),
 }
 
 /// Results by key, each worked out once.
@@ -84,6 +95,16 @@ impl Files {
         }
     }
 
+    /// This view with nothing laid over it.
+    pub fn bare(&self) -> Self {
+        Self {
+            overlay: Layer::default(),
+            root: self.root.clone(),
+            nodes: Arc::clone(&self.nodes),
+            binaries: Arc::clone(&self.binaries),
+        }
+    }
+
     fn on_disk(&self, path: &Path) -> PathBuf {
         self.root.join(path.strip_prefix("/").unwrap_or(path))
     }
@@ -102,12 +123,13 @@ impl Files {
                     kind if kind.is_file() => Node::File {
                         id: FileId(metadata.dev(), metadata.ino()),
                         mode: metadata.mode(),
+                        origin: Origin::Disk,
                     },
                     _ => Node::Other,
                 })
             })
         };
-        self.overlay.node(path).map_or_else(on_disk, Ok)
+        self.overlay.node(path).unwrap_or_else(on_disk)
     }
 
     /// Follows `path` from the folder `at`, as the kernel does.
@@ -186,7 +208,8 @@ impl Files {
         let Some(real) = self.canonical(&folder) else { return Vec::new() };
         let entries = self.on_disk(&real).read_dir().into_iter().flatten().flatten();
         let names = entries.map(|entry| entry.file_name()).chain(self.overlay.names_in(&real));
-        names.sorted().dedup().map(|name| folder.as_ref().join(name)).collect()
+        let names = names.sorted().dedup().filter(|name| !self.overlay.hides(&real.join(name)));
+        names.map(|name| folder.as_ref().join(name)).collect()
     }
 
     /// The paths under `folder` that match `pattern`, in which `*` stays within one component.
@@ -216,9 +239,12 @@ impl Files {
 
     /// The first `most` bytes of a regular file.
     pub fn read_start(&self, path: &Path, most: u64) -> io::Result<Vec<u8>> {
-        let (real, Node::File { .. }) = self.resolve(path)? else {
+        let (real, Node::File { origin, .. }) = self.resolve(path)? else {
             return Err(io::Error::other("not a regular file"));
         };
+        if let Origin::Wheel(member) = origin {
+            return member.read_start(most);
+        }
         // Files in /proc and /sys do not know their size.
         let mut bytes = Vec::new();
         std::fs::File::open(self.on_disk(&real))?.take(most).read_to_end(&mut bytes)?;

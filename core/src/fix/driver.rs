@@ -1,8 +1,9 @@
 //! Getting a driver, which depends wholly on the kind of machine.
 
 use super::installer;
+use crate::catalog;
 use crate::host::{Family, Machine, Presence};
-use crate::model::{Fix, Request};
+use crate::model::{CudaVersion, Fix, Request};
 
 pub(super) fn install(machine: &Machine, requests: &[&Request]) -> Vec<Fix> {
     let platform = &machine.platform;
@@ -68,4 +69,22 @@ fn on_host(machine: &Machine, needs_video: bool) -> Fix {
     };
     let packages: Vec<String> = packages.split_whitespace().map(str::to_owned).collect();
     Fix { command: installer::system(platform, &packages), ..Fix::advice(summary) }
+}
+
+pub(super) fn upgrade(machine: &Machine, cuda: CudaVersion) -> Fix {
+    let platform = &machine.platform;
+    let wanted = catalog::first_driver(cuda)
+        .map(|branch| format!(" to {branch} or later"))
+        .unwrap_or_default();
+    match platform.family {
+        _ if platform.wsl => Fix::advice(format!("Upgrade the NVIDIA driver in Windows{wanted}")),
+        _ if platform.container || machine.is_assumed => {
+            Fix::advice(format!("Upgrade the host's NVIDIA driver{wanted}"))
+        }
+        Family::Ubuntu => Fix::command(
+            format!("Upgrade the driver{wanted}, then reboot"),
+            "sudo ubuntu-drivers install",
+        ),
+        _ => Fix::advice(format!("Upgrade the NVIDIA driver{wanted}, then reboot")),
+    }
 }

@@ -6,13 +6,10 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::{Workshop, installer, shell};
-use crate::catalog::{self, Package};
-use crate::host::{Family, Python};
+use crate::catalog::{self, Package, USUAL_CUDA};
+use crate::host::{Distribution, Family, Python};
 use crate::loader::Change;
 use crate::model::{CudaVersion, Fix, OwnerKind, Request, prose};
-
-/// The CUDA major to install for where nothing tells: it has the widest range of GPUs and drivers.
-const USUAL_CUDA: u32 = 12;
 
 struct Order<'a> {
     workshop: &'a Workshop<'a>,
@@ -78,28 +75,6 @@ pub(super) fn again(workshop: &Workshop, requests: &[&Request]) -> Vec<Fix> {
     }
 }
 
-pub(super) fn matching(
-    workshop: &Workshop,
-    requests: &[&Request],
-    framework: Option<&str>,
-) -> Vec<Fix> {
-    let machine = workshop.case.machine;
-    let fix = || {
-        let path = requests[0].path.as_ref()?;
-        let (python, extension) = (machine.python_of(path)?, machine.distribution_of(path)?);
-        let framework = python.distribution(framework?)?;
-        let pins = [format!("{}=={}", framework.name, framework.version), extension.name.clone()];
-        let summary =
-            format!("Install the {} that goes with this {}", extension.name, framework.name);
-        Some(Fix::command(summary, installer::pip(Some(python), "--upgrade", &pins)))
-    };
-    vec![
-        fix().unwrap_or_else(|| {
-            Fix::advice("Build it again against the libraries that are installed")
-        }),
-    ]
-}
-
 fn order(workshop: &Workshop, requests: &[&Request], replaces: bool) -> Vec<Fix> {
     let machine = workshop.case.machine;
     let items = requests.iter().filter_map(|it| {
@@ -114,6 +89,7 @@ fn order(workshop: &Workshop, requests: &[&Request], replaces: bool) -> Vec<Fix>
         .filter(|_| {
             workshop.case.processes.iter().any(|process| Python::is_interpreter(&process.program))
         }));
+    let items = items.map(|(request, package)| (request, fitted_to_caller(request, package)));
     let order = Order { workshop, items: items.collect(), python, replaces };
     let is_packaged =
         |request: &&&Request| order.items.iter().any(|(item, _)| item.name == request.name);
@@ -123,8 +99,14 @@ fn order(workshop: &Workshop, requests: &[&Request], replaces: bool) -> Vec<Fix>
         .map(|it| it.file_name())
         .unique()
         .collect_vec();
-    let routes =
-        [Order::with_conda, Order::with_pip, Order::with_system, Order::aside, Order::conda_aside];
+    let routes = [
+        Order::with_extra,
+        Order::with_conda,
+        Order::with_pip,
+        Order::with_system,
+        Order::aside,
+        Order::conda_aside,
+    ];
     let fix = routes.iter().filter(|_| !order.items.is_empty()).find_map(|route| route(&order));
     match (fix, &others[..]) {
         (Some(fix), []) => vec![fix],
@@ -134,6 +116,19 @@ fn order(workshop: &Workshop, requests: &[&Request], replaces: bool) -> Vec<Fix>
         }],
         (None, _) => vec![by_name(workshop, requests)],
     }
+}
+
+/// The parts of cuDNN must be of the same release as the dispatcher that opens them.
+fn fitted_to_caller(request: &Request, mut package: Package) -> Package {
+    let caller = request.by.as_ref().map(crate::model::FilePath::name).unwrap_or_default();
+    let is_part = catalog::parts_of(&caller).iter().any(|(part, _)| *part == request.name);
+    let version = crate::model::Soname::parse(&caller)
+        .and_then(|it| it.version)
+        .filter(|it| is_part && it.numbers().len() > 1);
+    if let Some((wheel, version)) = package.wheel.as_mut().zip(version) {
+        wheel.pin = format!("=={}.{}.*", version.major(), version.minor());
+    }
+    package
 }
 
 /// The release to take a library from: that of the caller's other libraries, or else the newest
@@ -163,7 +158,13 @@ fn cuda_for(workshop: &Workshop, request: &Request, newest: bool) -> CudaVersion
         .filter(|it| it.start() == it.end() && it.start().major == major)
         .map(|it| *it.start())
         .max();
-    exact.or(fitting).or(supported).unwrap_or_else(|| catalog::newest_minor(major))
+    let built = case
+        .builds
+        .iter()
+        .filter_map(|build| build.cuda)
+        .filter(|it| it.major == major && it.minor > 0)
+        .max();
+    exact.or(fitting).or(built).or(supported).unwrap_or_else(|| catalog::newest_minor(major))
 }
 
 impl Order<'_> {
@@ -181,10 +182,15 @@ impl Order<'_> {
 
     /// `install`, and then what makes the loader find each library in the folder that `lands` gives.
     fn fix(&self, summary: &str, install: String, lands: impl Fn(&Package) -> PathBuf) -> Fix {
+        let looks_in_wheels = self.asker().is_some_and(|asker| {
+            catalog::framework(&asker.name).is_some_and(|it| it.preloads.is_some())
+                || asker.requires.iter().any(|it| it.starts_with("cuda-pathfinder"))
+        });
         let mut change = Change::default();
         for (request, package) in &self.items {
             let folder = lands(package);
-            let is_searched = request.tried.iter().any(|place| *place.directory == *folder);
+            let is_searched = request.tried.iter().any(|place| *place.directory == *folder)
+                || looks_in_wheels && self.python.is_some_and(|python| python.holds(&folder));
             let is_unversioned = request.soname().is_some_and(|soname| soname.version.is_none());
             if (!is_searched || is_unversioned) && !change.prepend.contains(&folder) {
                 change.prepend.push(folder);
@@ -204,6 +210,58 @@ impl Order<'_> {
     fn would_replace(&self, top: &Path) -> bool {
         let copies = self.items.iter().flat_map(|(request, _)| &request.available);
         !self.replaces && copies.into_iter().any(|copy| copy.path.starts_with(top))
+    }
+
+    /// The package's own extras, which its makers have tested together.
+    fn with_extra(&self) -> Option<Fix> {
+        let python = self.python.filter(|python| !python.is_managed && !self.replaces)?;
+        let asker = self.asker()?;
+        let is_kin = |it: &&Distribution| {
+            it.name == asker.name
+                || catalog::framework(&it.name)
+                    .zip(catalog::framework(&asker.name))
+                    .is_some_and(|(one, other)| one.name == other.name)
+        };
+        let site = Some(&asker.site).filter(|site| !self.would_replace(&site.join("nvidia")))?;
+        python.distributions.iter().filter(is_kin).filter(|it| !it.from_conda).find_map(
+            |distribution| {
+                let brings = |extra: &&String, name: &str| {
+                    let requirements =
+                        distribution.requirements(python, std::slice::from_ref(extra));
+                    requirements
+                        .iter()
+                        .flat_map(|it| it.nvidia_wheels())
+                        .any(|(_, wheel)| wheel.sonames.contains(&name))
+                };
+                let size = |extra: &&String| {
+                    distribution.requirements(python, std::slice::from_ref(extra)).len()
+                };
+                let smallest = |name: &str| {
+                    distribution.extras.iter().filter(|it| brings(it, name)).min_by_key(size)
+                };
+                let extras: Vec<_> = self
+                    .items
+                    .iter()
+                    .map(|(request, _)| smallest(request.file_name()))
+                    .collect::<Option<_>>()?;
+                let extras = extras.into_iter().sorted().dedup().join(",");
+                let requirement = match &distribution.wheel {
+                    Some(wheel) => format!("{}[{extras}]", wheel.display()),
+                    None => format!("{}[{extras}]=={}", distribution.name, distribution.version),
+                };
+                let install = installer::pip(Some(python), "", &[requirement]);
+                Some(self.fix(
+                    &format!("Install {} with [{extras}]", distribution.name),
+                    install,
+                    |it| wheel_folder(site, it),
+                ))
+            },
+        )
+    }
+
+    fn asker(&self) -> Option<&Distribution> {
+        let request = self.items[0].0;
+        self.workshop.case.machine.distribution_of(request.chain.first().or(request.by.as_ref())?)
     }
 
     fn with_conda(&self) -> Option<Fix> {

@@ -7,19 +7,23 @@ use crate::host::{Family, Platform, Python};
 
 /// The command that installs wheels into `python`, with `options` before the requirements.
 pub(super) fn pip(python: Option<&Python>, options: &str, requirements: &[String]) -> String {
+    let command = pip_command(python, "install", "");
+    format!("{} {}", format!("{command} {options}").trim_end(), words(requirements))
+}
+
+/// The command that takes distributions out of `python`.
+pub(super) fn pip_uninstall(python: Option<&Python>, names: &[String]) -> String {
+    format!("{} {}", pip_command(python, "uninstall", " -y"), words(names))
+}
+
+fn pip_command(python: Option<&Python>, verb: &str, consent: &str) -> String {
     let interpreter =
-        python.and_then(|python| python.interpreter.as_deref()).unwrap_or(Path::new("python3"));
+        quote(python.and_then(|it| it.interpreter.as_deref()).unwrap_or(Path::new("python3")));
     // An environment that uv made has no pip in it.
-    let install = match python.filter(|python| python.is_uv && python.distribution("pip").is_none())
-    {
-        Some(_) => format!("uv pip install --python {}", quote(interpreter)),
-        None => format!("{} -m pip install", quote(interpreter)),
-    };
-    [install, options.to_owned(), words(requirements)]
-        .into_iter()
-        .filter(|it| !it.is_empty())
-        .collect::<Vec<_>>()
-        .join(" ")
+    match python.filter(|python| python.is_uv && python.distribution("pip").is_none()) {
+        Some(_) => format!("uv pip {verb} --python {interpreter}"),
+        None => format!("{interpreter} -m pip {verb}{consent}"),
+    }
 }
 
 /// The command that runs `verb`, such as `install`, on the conda environment at `prefix`.

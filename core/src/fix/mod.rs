@@ -1,5 +1,6 @@
 //! From causes to commands that fit this machine. Where the loader model can try a cure, it does.
 
+mod builds;
 mod driver;
 mod install;
 mod installer;
@@ -43,7 +44,10 @@ impl Workshop<'_> {
             Remedy::Install => install::missing(self, requests),
             Remedy::Upgrade => install::newer(self, requests),
             Remedy::Reinstall => install::again(self, requests),
-            Remedy::Match { framework } => install::matching(self, requests, framework),
+            Remedy::Match { framework } => builds::matching(self, requests, framework),
+            Remedy::OtherBuild(build) => vec![builds::suitable(self, build)],
+            Remedy::GpuBuild(build) => Vec::from_iter(builds::with_cuda(self, build)),
+            Remedy::NewerDriver(cuda) => vec![driver::upgrade(self.case.machine, cuda)],
             Remedy::InstallDriver => driver::install(self.case.machine, requests),
             Remedy::Preload(library) => {
                 let change = Change { preload: vec![library], ..Change::default() };

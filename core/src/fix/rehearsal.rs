@@ -27,7 +27,9 @@ impl<'a> Rehearsal<'a> {
 
     /// What fails with `change` made: any of `targets`, and all that did not fail before.
     pub(super) fn failures(&self, change: &Change, targets: &[&Request]) -> Vec<Request> {
-        let failures = |change| (self.play)(change).into_iter().filter(Request::failed);
+        let failures = |change| {
+            (self.play)(change).into_iter().filter(|it| it.failed() && it.harmless.is_none())
+        };
         let unchanged = Change::default();
         let failing =
             self.failing.get_or_init(|| failures(&unchanged).map(|it| key(&it)).collect());

@@ -11,7 +11,7 @@ pub fn normalise(name: &str) -> String {
 }
 
 /// A Python distribution, from its `.dist-info` folder.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Distribution {
     /// Its normalised name.
     pub name: String,
@@ -25,6 +25,12 @@ pub struct Distribution {
     pub libraries: Vec<Installed>,
     /// Whether conda installed it.
     pub from_conda: bool,
+    /// The wheel that it would be installed from, if it is not installed yet.
+    pub wheel: Option<PathBuf>,
+    /// Its `Requires-Dist` lines. They are read only if it has libraries.
+    pub requires: Vec<String>,
+    /// The extras that it offers, normalised.
+    pub extras: Vec<String>,
 }
 
 /// A file in a distribution's record.
@@ -39,9 +45,15 @@ pub struct Installed {
 }
 
 impl Distribution {
-    pub(super) fn read(files: &Files, metadata: &Path) -> Option<Self> {
-        let site = metadata.parent()?;
+    /// The normalised name and the version in the name of a `.dist-info` folder.
+    pub fn name_of(metadata: &Path) -> Option<(String, String)> {
         let (name, version) = metadata.file_stem()?.to_str()?.rsplit_once('-')?;
+        Some((normalise(name), version.to_owned()))
+    }
+
+    /// Reads a `.dist-info` folder.
+    pub fn read(files: &Files, metadata: &Path) -> Option<Self> {
+        let (site, (name, version)) = (metadata.parent()?, Self::name_of(metadata)?);
         let record = files.read(metadata.join("RECORD")).unwrap_or_default();
         // A record lists tens of thousands of files, of which a few are libraries.
         let finder = memchr::memmem::Finder::new(".so");
@@ -52,9 +64,9 @@ impl Distribution {
             csv::ReaderBuilder::new().has_headers(false).flexible(true).from_reader(&lines[..]);
         let libraries = rows.into_deserialize::<(String, String, Option<u64>)>().flatten();
         let libraries = libraries.filter(|(path, ..)| is_library_name(path));
-        Some(Self {
-            name: normalise(name),
-            version: version.to_owned(),
+        let mut distribution = Self {
+            name,
+            version,
             site: site.to_owned(),
             metadata: metadata.to_owned(),
             libraries: libraries
@@ -63,6 +75,39 @@ impl Distribution {
             from_conda: files
                 .text(metadata.join("INSTALLER"))
                 .is_some_and(|it| it.trim() == "conda"),
+            ..Self::default()
+        };
+        if !distribution.libraries.is_empty() {
+            distribution.read_requirements(files);
+        }
+        Some(distribution)
+    }
+
+    /// Reads `requires` and `extras`.
+    pub fn read_requirements(&mut self, files: &Files) {
+        let text = files.text(self.metadata.join("METADATA")).unwrap_or_default();
+        // The headers end at the first empty line, and the description follows.
+        let headers = text
+            .lines()
+            .take_while(|line| !line.is_empty())
+            .filter_map(|line| line.split_once(':'));
+        let values = |name: &'static str| {
+            headers
+                .clone()
+                .filter(move |(key, _)| key.eq_ignore_ascii_case(name))
+                .map(|(_, it)| it.trim())
+        };
+        self.requires = values("Requires-Dist").map(str::to_owned).collect();
+        self.extras = values("Provides-Extra").map(normalise).collect();
+    }
+
+    /// 12, of `cupy-cuda12x`, `nvidia-cublas-cu12` or `mxnet-cu121`.
+    pub fn cuda_in_name(&self) -> Option<u32> {
+        self.name.split('-').skip(1).find_map(|word| {
+            let number: u32 =
+                word.strip_prefix("cuda").or(word.strip_prefix("cu"))?.get(..2)?.parse().ok()?;
+            // `cu92` is 9.2.
+            Some(if number < 70 { number } else { number / 10 })
         })
     }
 
@@ -78,6 +123,6 @@ impl Distribution {
 }
 
 /// Whether `path` ends in `.so`, or in `.so` and a version.
-fn is_library_name(path: &str) -> bool {
+pub fn is_library_name(path: &str) -> bool {
     path.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.').ends_with(".so")
 }

@@ -88,6 +88,7 @@ fn describe(
         owner,
         unusable,
         matches: false,
+        expected: binary.is_ok_and(|binary| binary.is_expected()),
     })
 }
 

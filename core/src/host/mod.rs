@@ -11,20 +11,22 @@ mod owners;
 mod places;
 mod platform;
 mod python;
+mod requirement;
 
 use std::path::{Path, PathBuf};
 
 pub use devices::{Devices, Presence};
-pub use distribution::{Distribution, Installed, normalise};
+pub use distribution::{Distribution, Installed, is_library_name, normalise};
 pub use environment::Environment;
 pub use loader_cache::LoaderCache;
 pub use loader_setup::LoaderSetup;
 pub use platform::{Family, Platform};
 pub use python::Python;
+pub use requirement::Requirement;
 
 use crate::catalog;
 use crate::files::Files;
-use crate::model::{DriverVersion, Host, Library, Soname};
+use crate::model::{ComputeCapability, DriverVersion, Gpu, Host, Library, Soname};
 
 /// Where to look, besides the usual places.
 #[derive(Default)]
@@ -49,6 +51,8 @@ pub struct Machine {
     pub libraries: Vec<Library>,
     /// The driver's version, from its kernel module or else from its library.
     pub driver: Option<DriverVersion>,
+    /// Whether its driver and GPU are taken on trust rather than found.
+    pub is_assumed: bool,
     /// The machine, as a report tells of it.
     pub summary: Host,
 }
@@ -84,7 +88,34 @@ impl Machine {
             gpus: devices.gpus.clone(),
             python: leads.pythons.first().and_then(|it| Some(it.interpreter.clone()?.into())),
         };
-        Self { platform, devices, pythons: leads.pythons, libraries, driver, summary }
+        Self {
+            platform,
+            devices,
+            pythons: leads.pythons,
+            libraries,
+            driver,
+            is_assumed: false,
+            summary,
+        }
+    }
+
+    /// Takes it on trust that the machine has a working driver and GPU, of these kinds if given.
+    pub fn assume(&mut self, driver: Option<DriverVersion>, capability: Option<ComputeCapability>) {
+        self.is_assumed = true;
+        self.driver = driver.or(self.driver.take());
+        let gpus = capability
+            .map(|_| vec![Gpu { capability, ..Gpu::default() }])
+            .unwrap_or(self.devices.gpus.clone());
+        self.devices = Devices { presence: Presence::Present, gpus, ..Devices::default() };
+        self.summary.driver.clone_from(&self.driver);
+        self.summary.driver_cuda = self.driver.as_ref().and_then(catalog::cuda_of_driver);
+        self.summary.gpus.clone_from(&self.devices.gpus);
+        for library in
+            self.libraries.iter_mut().filter(|it| it.expected && catalog::is_driver(&it.soname))
+        {
+            library.version =
+                self.driver.as_ref().and_then(|driver| driver.to_string().parse().ok());
+        }
     }
 
     /// Every copy of the library that `name` means, of any version.
@@ -109,7 +140,10 @@ impl Machine {
         let name = crate::model::FilePath::from(path).name();
         match self.distribution_of(path) {
             Some(distribution) => {
-                format!("{name} ({} {})", distribution.owner(), distribution.version)
+                format!(
+                    "{name} ({})",
+                    format!("{} {}", distribution.owner(), distribution.version).trim_end()
+                )
             }
             None => name,
         }

@@ -37,6 +37,23 @@ impl Python {
         version.is_some_and(|it| it.chars().next().is_none_or(|first| first.is_ascii_digit()))
     }
 
+    /// The interpreter of the environment whose top folder is `prefix`.
+    pub fn interpreter_in(files: &Files, prefix: &Path) -> Option<PathBuf> {
+        ["bin/python", "bin/python3"]
+            .into_iter()
+            .map(|name| prefix.join(name))
+            .find(|path| files.exists(path) || files.link_target(path).is_some())
+    }
+
+    /// Where pip would make its site-packages folder.
+    pub fn usual_site(&self) -> Option<PathBuf> {
+        Some(
+            self.prefix
+                .as_ref()?
+                .join(format!("lib/python{}/site-packages", self.version.as_ref()?)),
+        )
+    }
+
     /// The environment that a shell means by `python`: the active one, or else that on PATH.
     pub fn active_interpreter(files: &Files, environment: &Environment) -> Option<PathBuf> {
         let prefixes =

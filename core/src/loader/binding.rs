@@ -4,21 +4,52 @@ use itertools::Itertools;
 
 use super::{Load, ObjectId, Process, Step};
 use crate::binary::Import;
-use crate::catalog;
+use crate::catalog::{self, Component};
 use crate::model::{Fault, Via, text_of};
 
 impl Process<'_> {
-    /// Checks symbol versions and then, if every library was found, the symbols of each new object
-    /// that `checks` accepts. A fault is laid on the library that should have provided the symbol.
-    pub fn bind(&self, load: &mut Load, checks: impl Fn(ObjectId) -> bool) {
+    /// Checks the symbol versions of `load`, and what each new object imports from CUDA libraries.
+    /// Of those that `in_full` accepts, it checks all imports. A fault is laid on the library that
+    /// should have provided the symbol.
+    pub fn bind(&self, load: &mut Load, in_full: impl Fn(ObjectId) -> bool) {
         load.steps.iter_mut().for_each(|step| self.check_versions(step));
-        if !load.failed() {
-            for user in (load.first.0..self.objects.len()).map(ObjectId).filter(|id| checks(*id)) {
-                let undefined = self.undefined(load, user);
-                blame(load, user, undefined);
-            }
+        // What a missing library would have defined cannot be known, unless it is CUDA's.
+        let failures = load
+            .steps
+            .iter()
+            .filter(|step| step.failed())
+            .map(|step| text_of(&step.name))
+            .collect_vec();
+        let users = (load.first.0..self.objects.len()).map(ObjectId);
+        for user in users.filter(|_| failures.iter().all(|name| catalog::is_cuda(name))) {
+            let (products, in_full) = (self.products(user), in_full(user));
+            let is_checked = |import: &&Import| match provider(import) {
+                Some(component) => products.contains(&component),
+                None if !in_full || is_hosts(&import.name) => false,
+                None => failures.is_empty() || catalog::framework_of_symbol(&import.name).is_some(),
+            };
+            let Some(binary) =
+                self.objects[user.0].binary.as_ref().filter(|_| in_full || !products.is_empty())
+            else {
+                continue;
+            };
+            let undefined = self.undefined(
+                load,
+                user,
+                binary.imports().iter().filter(is_checked).cloned().collect(),
+            );
+            blame(load, user, undefined);
         }
         load.blame_root();
+    }
+
+    /// NVIDIA's products that `user` links against, and whose files are there to be looked at.
+    fn products(&self, user: ObjectId) -> Vec<&'static Component> {
+        let objects = self.needs(user).map(|id| &self.objects[id.0]);
+        let real =
+            objects.filter(|object| object.binary.as_ref().is_some_and(|it| !it.is_expected()));
+        real.filter_map(|object| Some(catalog::identify(&object.path.to_string_lossy())?.component))
+            .collect()
     }
 
     fn check_versions(&self, step: &mut Step) {
@@ -33,15 +64,13 @@ impl Process<'_> {
         }
     }
 
-    /// The symbols of `user` that nothing in its scope defines.
-    fn undefined(&self, load: &Load, user: ObjectId) -> Vec<Import> {
-        let Some(binary) = &self.objects[user.0].binary else { return Vec::new() };
+    /// Those of `undefined` that nothing in the scope of `user` defines.
+    fn undefined(&self, load: &Load, user: ObjectId, mut undefined: Vec<Import>) -> Vec<Import> {
         // The order does not change the answer, and the nearest libraries settle most symbols.
         let local = load.root().map(|root| self.closure(root)).unwrap_or_default();
         let global =
             (0..self.objects.len()).map(ObjectId).filter(|id| self.objects[id.0].is_global);
         let scope = self.closure(user).into_iter().skip(1).chain(global).chain(local).unique();
-        let mut undefined = binary.imports().to_vec();
         for id in scope {
             // A file that we cannot read may define anything.
             undefined = self.objects[id.0]
@@ -49,13 +78,37 @@ impl Process<'_> {
                 .as_ref()
                 .map_or_else(Vec::new, |it| it.lacking(&undefined));
         }
+        let assumed =
+            self.assumed.values().filter(|path| !catalog::is_cuda(&path.to_string_lossy()));
+        for path in assumed.unique() {
+            if !undefined.is_empty()
+                && let Ok(binary) = self.loader.files.binary(path)
+            {
+                undefined = binary.lacking(&undefined);
+            }
+        }
         undefined
     }
 }
 
+/// The product of NVIDIA's that should define `import`.
+fn provider(import: &Import) -> Option<&'static Component> {
+    match &import.library {
+        Some(library) => Some(catalog::identify(library)?.component),
+        None => catalog::component_of_symbol(&import.name),
+    }
+}
+
+/// Whether a symbol is the interpreter's or the driver's, which may be others at run time.
+fn is_hosts(symbol: &str) -> bool {
+    let is_driver =
+        symbol.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    is_driver || symbol.trim_start_matches('_').starts_with("Py")
+}
+
 fn blame(load: &mut Load, user: ObjectId, undefined: Vec<Import>) {
-    let provider = |import: &Import| {
-        let component = catalog::component_of_symbol(&import.name);
+    let step_of = |import: &Import| {
+        let component = provider(import);
         load.steps.iter().position(|step| {
             let is_provider = match &import.library {
                 Some(library) => step.name == **library,
@@ -65,7 +118,7 @@ fn blame(load: &mut Load, user: ObjectId, undefined: Vec<Import>) {
             step.by == user && step.via == Via::Needed && is_provider
         })
     };
-    for (provider, imports) in undefined.into_iter().into_group_map_by(provider) {
+    for (provider, imports) in undefined.into_iter().into_group_map_by(step_of) {
         let symbols = imports.into_iter().map(|import| import.name).collect();
         if let Some(index) = provider {
             load.steps[index].blame(Fault::LacksSymbols { symbols });

@@ -46,6 +46,8 @@ pub struct Process<'a> {
     pub(super) objects: Vec<Object>,
     by_name: HashMap<OsString, ObjectId>,
     by_file: HashMap<FileId, ObjectId>,
+    /// Libraries that count as loaded, by name, should a search not find them.
+    pub(super) assumed: HashMap<OsString, PathBuf>,
 }
 
 impl<'a> Process<'a> {
@@ -66,6 +68,7 @@ impl<'a> Process<'a> {
             objects: Vec::new(),
             by_name: HashMap::new(),
             by_file: HashMap::new(),
+            assumed: HashMap::new(),
         };
         let binary = loader.files.binary(&program).ok();
         let interpreter = binary.as_ref().and_then(|it| it.elf.interpreter.clone());
@@ -114,6 +117,25 @@ impl<'a> Process<'a> {
         self.find(path).unwrap_or_else(|| {
             self.add(self.directory.join(path), self.loader.files.binary(path).ok(), None)
         })
+    }
+
+    /// Counts `libraries` as loaded by code that we cannot see, wherever the search would miss them.
+    pub fn assume_loaded<'p>(&mut self, libraries: impl Iterator<Item = &'p PathBuf>) {
+        for path in libraries {
+            let Some(binary) =
+                self.loader.files.binary(path).ok().filter(|it| !it.elf.is_executable)
+            else {
+                continue;
+            };
+            for name in binary.elf.soname.as_deref().into_iter().chain(path.file_name()) {
+                self.assumed.entry(name.to_owned()).or_insert_with(|| path.clone());
+            }
+        }
+    }
+
+    /// The objects that `user` links against.
+    pub fn needs(&self, user: ObjectId) -> impl Iterator<Item = ObjectId> {
+        self.objects[user.0].needed.iter().copied()
     }
 
     /// Forgets an object that was closed.
@@ -219,12 +241,19 @@ impl<'a> Process<'a> {
         let expanded = self.directory.join(loader.expand(name, origin));
         let observed = seen.iter().find(|path| match is_path {
             true => self.directory.join(path) == expanded,
-            false => path.file_name() == Some(name),
+            false => {
+                path.file_name() == Some(name) && !self.has(self.directory.join(path).as_os_str())
+            }
         });
         let hit = match is_path {
             true => loader.open_path(expanded, tried),
             false => loader.search(name, self.stages(by), &self.directory, tried),
         };
+        let hit = hit.or_else(|| {
+            loader
+                .open_path(self.assumed.get(name)?.clone(), &mut Vec::new())
+                .map(|hit| Hit { rule: Rule::Loaded, ..hit })
+        });
         let observed = observed.map(|path| self.directory.join(path));
         match (hit, observed) {
             (Some(Hit { path, rule, binary }), observed)

@@ -89,6 +89,12 @@ pub enum Severity {
 pub enum Code {
     /// The NVIDIA driver is not installed.
     NoDriver,
+    /// The driver is older than the program's CUDA needs.
+    DriverTooOld,
+    /// The program has no code for this GPU.
+    GpuArchUnsupported,
+    /// A GPU framework is installed in a build without CUDA.
+    CpuOnlyBuild,
     /// The system's C or C++ library cannot run a file.
     HostRuntime,
     /// An extension was built for another release of its framework.
@@ -107,6 +113,10 @@ pub enum Code {
     NotOnSearchPath,
     /// A library is asked for under a name that only its development package provides.
     UnversionedName,
+    /// A package is for another operating system, CPU or Python.
+    OtherPlatform,
+    /// Installing a package would replace another that is installed.
+    RequirementConflict,
     /// A process could not be traced, or not to its end.
     Untraced,
     /// The program never asked for CUDA.

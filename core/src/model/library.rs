@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
-use super::{FilePath, Version};
+use super::{FilePath, Soname, Version};
 
 /// One copy of a CUDA library.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +28,9 @@ pub struct Library {
     /// Its other names in the same folder.
     #[serde(default)]
     pub aliases: Vec<String>,
+    /// Whether it is not there yet: a requirement will bring it, or an option assumes it.
+    #[serde(default)]
+    pub expected: bool,
     /// Among a request's `available`: whether it is the release that was asked for.
     #[serde(default)]
     pub matches: bool,
@@ -46,6 +49,10 @@ impl Library {
                 format!("{version} in {}", self.path.folder())
             }
             (None, OwnerKind::Unknown | OwnerKind::Toolkit) => self.path.folder().to_string(),
+            // A package's private copy has a version that is not the package's.
+            (Some(_), _) if Soname::parse(&self.soname).is_some_and(|it| it.renamed) => {
+                self.owner.to_string()
+            }
             (Some(version), _) => format!("{} {version}", self.owner),
             (None, _) => self.owner.to_string(),
         }

@@ -2,6 +2,7 @@
 
 mod file_path;
 mod finding;
+mod gpu_target;
 mod library;
 pub mod prose;
 mod report;
@@ -11,6 +12,7 @@ mod version;
 
 pub use file_path::{FilePath, text_of};
 pub use finding::{Code, Finding, Fix, Severity};
+pub use gpu_target::{GpuTarget, Reach};
 pub use library::{Library, Owner, OwnerKind};
 pub use report::{
     Check, CheckResult, Ending, Gpu, GpuCode, Host, Process, Program, Report, SCHEMA,

@@ -1,4 +1,4 @@
-//! Counts and lists in English.
+//! Counts, lists and symbols as people read them.
 
 use std::fmt::Display;
 
@@ -36,4 +36,10 @@ pub fn some_of(items: impl IntoIterator<Item = impl Display>, most: usize) -> St
         Some((last, others)) => format!("{} and {last}", others.join(", ")),
         None => String::new(),
     }
+}
+
+/// A symbol as its source code spells it.
+pub fn demangle(symbol: &str) -> String {
+    let parsed = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
+    parsed.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.to_owned())
 }

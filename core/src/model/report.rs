@@ -30,6 +30,9 @@ pub struct Report {
     /// The program that was run.
     #[serde(default)]
     pub program: Option<Program>,
+    /// What was scanned.
+    #[serde(default)]
+    pub targets: Vec<String>,
     /// The processes that were seen.
     pub processes: Vec<Process>,
     /// CUDA libraries, and any other library whose absence breaks a load. Repeats are folded.
@@ -55,6 +58,7 @@ impl Report {
             version: env!("CARGO_PKG_VERSION").to_owned(),
             host,
             program: None,
+            targets: Vec::new(),
             processes: Vec::new(),
             requests: Vec::new(),
             findings: Vec::new(),
@@ -62,6 +66,20 @@ impl Report {
             checks: Vec::new(),
             libraries: Vec::new(),
         }
+    }
+
+    /// Adds what `other` has and this does not.
+    pub fn merge(&mut self, other: Self) {
+        fn join<T: PartialEq>(ours: &mut Vec<T>, mut theirs: Vec<T>) {
+            theirs.retain(|item| !ours.contains(item));
+            ours.extend(theirs);
+        }
+        join(&mut self.targets, other.targets);
+        join(&mut self.requests, other.requests);
+        join(&mut self.findings, other.findings);
+        join(&mut self.gpu_code, other.gpu_code);
+        join(&mut self.checks, other.checks);
+        self.findings.sort_by_key(|finding| finding.severity);
     }
 
     /// Whether the GPU or the program will not work.
@@ -157,6 +175,9 @@ pub struct GpuCode {
     pub ptx: Vec<String>,
     /// Whether only a part of the file was read.
     pub sampled: bool,
+    /// Whether the package cannot use a GPU that this code does not suit.
+    #[serde(default)]
+    pub decisive: bool,
 }
 
 /// One step of `smoke`.

@@ -40,6 +40,13 @@ pub struct Request {
     /// Why its failure does no harm.
     #[serde(default)]
     pub harmless: Option<String>,
+    /// Whether an optional library may matter after all: the program names it, or loads it for some
+    /// operations only. Its failure is a warning.
+    #[serde(default)]
+    pub uncertain: bool,
+    /// Whether it is one that a traced program never got far enough to make.
+    #[serde(default)]
+    pub foreseen: bool,
     /// What was opened and so needed it, then each library down to `by`. Empty for a `dlopen`.
     #[serde(default)]
     pub chain: Vec<FilePath>,
@@ -83,9 +90,19 @@ impl Request {
         self.failed() && self.need == Need::Required
     }
 
+    /// Whether it failed, and that may matter.
+    pub fn is_doubt(&self) -> bool {
+        self.failed() && self.uncertain
+    }
+
     /// The copy that won.
     pub fn winner(&self) -> Option<&Library> {
-        let path = self.path.as_ref()?;
+        let Some(path) = &self.path else {
+            return self
+                .available
+                .iter()
+                .find(|it| self.status == Status::Ok && it.expected && it.matches);
+        };
         self.available
             .iter()
             .find(|it| it.path.parent() == path.parent() && it.is_named(&path.name()))

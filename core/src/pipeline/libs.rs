@@ -2,17 +2,14 @@
 
 use glob::{MatchOptions, Pattern};
 
-use super::{Target, TargetError};
-use crate::files::Files;
-use crate::host::{Environment, Leads, LoaderSetup, Machine};
+use super::{InputError, Target};
 use crate::model::{Library, Report};
 
 /// Every CUDA library on the machine, or those whose name or owner has `pattern` in it.
-pub fn libs(target: &Target, pattern: Option<&str>) -> Result<Report, TargetError> {
-    let (files, environment) = (Files::real(), Environment::current());
-    let pythons = Vec::from_iter(target.python(&files, &environment)?);
-    let leads = Leads { environments: vec![environment], pythons, folders: Vec::new() };
-    let machine = Machine::survey(&files, &LoaderSetup::read(&files), leads);
+pub fn libs(target: &Target, pattern: Option<&str>) -> Result<Report, InputError> {
+    let stage = target.stage()?;
+    let machine =
+        target.survey(&stage, &stage.files, Vec::from_iter(target.python(&stage)?), Vec::new());
 
     let pattern = pattern.map(|text| {
         let around = |text: &str| Pattern::new(&format!("*{}*", text.trim_matches('*')));

@@ -1,12 +1,18 @@
 //! One function per command, from its inputs to a report.
 
+mod foresight;
+mod judge;
 mod libs;
 mod run;
+mod scan;
 mod target;
 
 pub use libs::libs;
 pub use run::{Run, run, troubles};
-pub use target::{Target, TargetError};
+pub use scan::{Scan, scan};
+pub use target::{InputError, Target};
+
+use std::path::{Path, PathBuf};
 
 use crate::diagnose::{self, Case, Diagnosis};
 use crate::fix::{Rehearsal, Workshop};
@@ -27,4 +33,9 @@ fn conclude<'a>(
     diagnose::sort(&mut diagnoses);
     let workshop = Workshop { case, environment, rehearsal: Rehearsal::new(play) };
     diagnoses.into_iter().map(|diagnosis| workshop.finish(diagnosis)).collect()
+}
+
+/// Where a binary in `folder` may keep libraries of its own: often in `lib` beside its `bin`.
+fn folders_near(folder: &Path) -> [PathBuf; 4] {
+    ["", "lib", "../lib", "../lib64"].map(|relative| folder.join(relative))
 }

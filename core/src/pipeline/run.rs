@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
+use super::foresight::Foresight;
 use crate::catalog;
 use crate::diagnose::{Case, prepare, tracing};
 use crate::files::Files;
@@ -39,10 +40,28 @@ pub fn run(run: Run) -> Report {
     let loader = Loader { files: &files, setup: &setup };
     let ending = run.program.ending;
     let (replayed, machine) = examine(run.trace, loader, ending);
-    let Replay { processes, requests, untraced } = replayed;
+    let Replay { processes, mut requests, untraced } = replayed;
+    let foresights = Foresight::of(run.trace, &requests, &machine);
+    let foresee = |change: &Change| {
+        foresights.iter().flat_map(|it| it.misses(loader, &machine, change)).collect_vec()
+    };
+    let mut foreseen = foresee(&Change::default());
+    prepare::find_available(&mut foreseen, &machine, loader);
+    requests.extend(foreseen);
     let requests = prepare::fold(requests, run.all);
+    let builds = foresights
+        .iter()
+        .flat_map(|it| it.builds(loader, &machine))
+        .unique_by(|it| it.title.clone())
+        .collect_vec();
 
-    let case = Case { requests: &requests, processes: &processes, machine: &machine, ending };
+    let case = Case {
+        requests: &requests,
+        processes: &processes,
+        machine: &machine,
+        builds: &builds,
+        ending,
+    };
     let mut blind_spots = match &run.obstacle {
         Some(reason) => vec![tracing::not_set_up(&run.program.name, reason)],
         None => Vec::from_iter(tracing::out_of_reach(&case, &untraced)),
@@ -55,7 +74,11 @@ pub fn run(run: Run) -> Report {
 
     let play = |change: &Change| {
         let files = change.files(&files);
-        replay(run.trace, Loader { files: &files, ..loader }, Some(change)).requests
+        [
+            replay(run.trace, Loader { files: &files, ..loader }, Some(change)).requests,
+            foresee(change),
+        ]
+        .concat()
     };
     let findings =
         super::conclude(&case, blind_spots.into_iter().map_into(), run.environment, &play);
@@ -65,7 +88,8 @@ pub fn run(run: Run) -> Report {
         processes: worth_listing(processes, &requests),
         requests,
         findings,
-        ..Report::new("run", machine.summary)
+        gpu_code: super::judge::gpu_code(&builds),
+        ..Report::new("run", machine.summary.clone())
     }
 }
 
@@ -97,7 +121,10 @@ fn examine(trace: &Trace, loader: Loader, ending: Option<Ending>) -> (Replay, Ma
 fn leads(trace: &Trace, replayed: &Replay, files: &Files) -> Leads {
     let is_cuda = |request: &&Request| catalog::is_cuda(&request.name);
     let is_telling = |request: &&Request| {
-        is_cuda(request) || request.failed() && !request.chain.is_empty() || request.fault.is_some()
+        catalog::is_framework_import(&request.name)
+            || is_cuda(request)
+            || request.failed() && !request.chain.is_empty()
+            || request.fault.is_some()
     };
     let concerned: HashSet<_> =
         replayed.requests.iter().filter(is_telling).map(|it| it.process).collect();
@@ -134,10 +161,7 @@ fn leads(trace: &Trace, replayed: &Replay, files: &Files) -> Leads {
         requests.clone().flat_map(|it| &it.tried).map(|place| place.directory.to_path_buf());
     let near =
         requests.flat_map(|it| [&it.path, &it.by]).flatten().filter_map(|path| path.parent());
-    // A program's own libraries are often in `lib` beside its `bin`.
-    let near = near
-        .unique()
-        .flat_map(|it| [it.to_owned(), it.join("lib"), it.join("../lib"), it.join("../lib64")]);
+    let near = near.unique().flat_map(super::folders_near);
     let folders: Vec<PathBuf> =
         tried.chain(near).unique().filter(|it| files.is_folder(Path::new(it))).collect();
     let environments =

@@ -4,47 +4,124 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use crate::files::Files;
-use crate::host::{Environment, Python};
-use crate::model::FilePath;
+use crate::host::{Environment, Leads, LoaderSetup, Machine, Python};
+use crate::model::{ComputeCapability, DriverVersion, FilePath};
+use crate::predict;
+
+/// Where the shell in an image looks for programs, since its own settings are not in its files.
+const IMAGE_PATH: &str =
+    "/opt/venv/bin:/opt/conda/bin:/usr/local/cuda/bin:/usr/local/bin:/usr/bin:/bin";
 
 /// Which machine and which Python environment a command is about.
 #[derive(Clone, Debug, Default)]
 pub struct Target {
     /// An interpreter or an environment's folder, instead of the active one.
     pub python: Option<PathBuf>,
+    /// Another file system, instead of this machine's.
+    pub root: Option<PathBuf>,
+    /// A working driver to assume.
+    pub driver: Option<DriverVersion>,
+    /// A working GPU to assume.
+    pub gpu: Option<ComputeCapability>,
 }
 
-/// Why a target cannot be used.
+/// Why a command has nothing to judge.
 #[derive(Debug, thiserror::Error)]
-pub enum TargetError {
-    /// `--python` names nothing that we know.
-    #[error("{0} is not a Python interpreter or environment")]
-    NotPython(FilePath),
+#[error("{subject} {reason}")]
+pub struct InputError {
+    /// What the user named.
+    pub subject: FilePath,
+    /// What is wrong with it, as a predicate.
+    pub reason: String,
+}
+
+impl InputError {
+    pub(super) fn new(subject: &Path, reason: impl std::fmt::Display) -> Self {
+        Self { subject: subject.into(), reason: reason.to_string() }
+    }
+}
+
+/// A target's files, ready to be looked at.
+pub(super) struct Stage {
+    pub(super) files: Files,
+    pub(super) setup: LoaderSetup,
+    pub(super) environment: Environment,
 }
 
 impl Target {
-    pub(super) fn python(
-        &self,
-        files: &Files,
-        environment: &Environment,
-    ) -> Result<Option<Python>, TargetError> {
+    pub(super) fn stage(&self) -> Result<Stage, InputError> {
+        let mut environment = Environment::current();
+        let mut files = Files::real();
+        if let Some(root) = &self.root {
+            let folder =
+                files.canonical(environment.directory.join(root)).filter(|it| files.is_folder(it));
+            files = Files::under(folder.ok_or_else(|| InputError::new(root, "is not a folder"))?);
+            environment.directory = "/".into();
+            let is_local = ["HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "LD_PRELOAD"];
+            environment.variables.retain(|name, _| !is_local.iter().any(|local| name == local));
+            environment.variables.insert("PATH".into(), IMAGE_PATH.into());
+        }
+        let setup = LoaderSetup::read(&files);
+        if self.assumes() {
+            predict::assume_driver(&mut files, &setup);
+        }
+        Ok(Stage { files, setup, environment })
+    }
+
+    pub(super) fn assumes(&self) -> bool {
+        self.driver.is_some() || self.gpu.is_some()
+    }
+
+    /// `path` as a program on the target sees it. With another root it may be given from either side.
+    pub(super) fn inside(&self, stage: &Stage, path: &Path) -> PathBuf {
+        let here =
+            |path: &Path| crate::files::lexical(&Environment::current().directory.join(path));
+        let within = self
+            .root
+            .as_ref()
+            .and_then(|root| Some(Path::new("/").join(here(path).strip_prefix(here(root)).ok()?)));
+        within.unwrap_or_else(|| stage.environment.directory.join(path))
+    }
+
+    pub(super) fn python(&self, stage: &Stage) -> Result<Option<Python>, InputError> {
+        let Stage { files, environment, .. } = stage;
         let interpreter = match &self.python {
             None => Python::active_interpreter(files, environment),
             Some(given) => {
-                let folder = environment.directory.join(given);
-                let inside = ["bin/python", "bin/python3"].map(|name| folder.join(name));
-                let found = inside.into_iter().find(|path| files.exists(path));
+                let path = self.inside(stage, given);
+                let named = if given.components().nth(1).is_some() { &path } else { given };
+                let found = Python::interpreter_in(files, &path);
                 let found = found.or_else(|| {
-                    files.which(given, environment.value("PATH"), &environment.directory)
+                    files.which(named, environment.value("PATH"), &environment.directory)
                 });
                 let found = found.filter(|path| {
                     files.canonical(path).iter().chain([path]).any(|it| Python::is_interpreter(it))
                 });
-                Some(found.ok_or_else(|| TargetError::NotPython(given.clone().into()))?)
+                Some(found.ok_or_else(|| {
+                    InputError::new(given, "is not a Python interpreter or environment")
+                })?)
             }
         };
-        let interpreter = interpreter.map(|path| behind_launcher(files, &path).unwrap_or(path));
-        Ok(interpreter.map(|path| Python::of_interpreter(files, &path, environment)))
+        let real = |path: PathBuf| {
+            self.root.is_none().then(|| behind_launcher(files, &path)).flatten().unwrap_or(path)
+        };
+        Ok(interpreter.map(real).map(|path| Python::of_interpreter(files, &path, environment)))
+    }
+
+    /// The machine, with what the options assume of it.
+    pub(super) fn survey(
+        &self,
+        stage: &Stage,
+        files: &Files,
+        pythons: Vec<Python>,
+        folders: Vec<PathBuf>,
+    ) -> Machine {
+        let leads = Leads { environments: vec![stage.environment.clone()], pythons, folders };
+        let mut machine = Machine::survey(files, &stage.setup, leads);
+        if self.assumes() {
+            machine.assume(self.driver.clone(), self.gpu);
+        }
+        machine
     }
 }
 

@@ -198,11 +198,8 @@ impl<'a> Player<'a> {
         let mut load = self.process.open(name, caller, &seen);
         let succeeded = self.outcome(call, &load, &seen);
         if succeeded != Some(true) {
-            // Under lazy binding an undefined function fails nothing until it is called, so what
-            // really loaded is not failed for one now.
-            let checks_symbols = call.succeeded == Some(false) || succeeded == Some(false);
-            let is_cuda = |id| catalog::is_cuda(&self.process.path(id).to_string_lossy());
-            self.process.bind(&mut load, |id| checks_symbols || is_cuda(id));
+            self.process
+                .bind(&mut load, |_| call.succeeded == Some(false) || succeeded == Some(false));
         }
         let is_unexplained = succeeded == Some(false) && !load.failed();
         if is_unexplained && call.succeeded.is_some() {

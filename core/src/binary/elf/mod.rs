@@ -19,7 +19,7 @@ use super::{BinaryError, Result, Source};
 const MOST_NAMES: usize = 4096;
 
 /// A CPU architecture, by its ELF number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Architecture(u16);
 
 impl Architecture {
@@ -43,7 +43,7 @@ impl Architecture {
 }
 
 /// The facts of a 64-bit ELF file. Its symbols are read apart, when they are needed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Elf {
     /// The CPU that it is built for.
     pub architecture: Architecture,
@@ -65,6 +65,8 @@ pub struct Elf {
     pub version_needs: Vec<VersionNeed>,
     /// The symbol versions that it defines, with their indices.
     pub versions: Vec<(u16, String)>,
+    /// The parts of the file that hold constants, which is where a name for `dlopen` would be.
+    pub(super) constants: Vec<std::ops::Range<u64>>,
     tables: symbols::Tables,
 }
 
@@ -116,6 +118,17 @@ impl Dynamic {
     /// Where in the file the table that `tag` names lies.
     fn table(&self, tag: DynamicTag) -> Result<Option<u64>> {
         self.values(tag).last().map(|address| self.offset(address)).transpose()
+    }
+
+    /// The read-only segments, without the table of symbol names.
+    fn constants(&self) -> Result<Vec<std::ops::Range<u64>>> {
+        let start = self.table(elf::DT_STRTAB)?.unwrap_or(0);
+        let end = start.saturating_add(self.values(elf::DT_STRSZ).last().unwrap_or(0));
+        let read_only =
+            self.segments(elf::PT_LOAD).filter(|it| it.p_flags.get(LE).0 & elf::PF_W.0 == 0);
+        let ranges =
+            read_only.map(|it| it.p_offset.get(LE)..it.p_offset.get(LE) + it.p_filesz.get(LE));
+        Ok(ranges.flat_map(|it| [it.start..it.end.min(start), it.start.max(end)..it.end]).collect())
     }
 
     fn string<'a>(&self, reader: &'a mut Reader, index: u64) -> Result<&'a OsStr> {
@@ -173,8 +186,14 @@ impl Elf {
             skips_default_folders: flags & elf::DF_1_NODEFLIB.0 != 0,
             version_needs: versions::needs(reader, &dynamic)?,
             versions: versions::definitions(reader, &dynamic)?,
+            constants: dynamic.constants()?,
             tables: symbols::Tables::locate(&dynamic)?,
         })
+    }
+
+    /// A library of which only the name is known.
+    pub fn named(soname: &str, architecture: Architecture) -> Self {
+        Self { architecture, soname: Some(soname.into()), ..Self::default() }
     }
 
     /// Whether the loader would accept it as the provider of `version`.

@@ -11,7 +11,7 @@ use super::versions::INDEX;
 use super::{BinaryError, Dynamic, Elf, Reader, Result, Source};
 
 /// Where the symbol tables lie in the file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Tables {
     symbols: Option<u64>,
     strings: Option<u64>,

@@ -15,7 +15,7 @@ pub fn infer_cuda(requests: &mut [Request], machine: &Machine) {
     let of_name = |request: &Request| catalog::identify(&request.name)?.cuda_major();
     let paths = requests.iter().filter_map(|request| request.path.as_ref()).unique();
     let packages = paths.filter_map(|path| machine.distribution_of(path));
-    let of_process = single(packages.filter_map(|it| cuda_in_name(&it.name)))
+    let of_process = single(packages.filter_map(host::Distribution::cuda_in_name))
         .or_else(|| {
             single(requests.iter().filter(|it| it.status == Status::Ok).filter_map(of_name))
         })
@@ -31,13 +31,6 @@ pub fn infer_cuda(requests: &mut [Request], machine: &Machine) {
 
 fn single(mut majors: impl Iterator<Item = u32>) -> Option<u32> {
     majors.all_equal_value().ok()
-}
-
-/// 12, of `cupy-cuda12x`, `nvidia-cublas-cu12` or `jax-cuda12-plugin`.
-fn cuda_in_name(name: &str) -> Option<u32> {
-    name.split('-').skip(1).find_map(|word| {
-        word.strip_prefix("cuda").or(word.strip_prefix("cu"))?.get(..2)?.parse().ok()
-    })
 }
 
 /// Fills in `available`, and says of each copy whether it would do for this caller.
@@ -69,6 +62,10 @@ pub fn find_available(requests: &mut [Request], machine: &Machine, loader: Loade
             )
         });
         request.available = copies;
+        // A report says of a library that is yet to come only that it will.
+        if request.winner().is_some_and(|copy| copy.expected) {
+            request.path = None;
+        }
     }
 }
 

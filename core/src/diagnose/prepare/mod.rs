@@ -33,7 +33,12 @@ pub fn fold(requests: Vec<Request>, all: bool) -> Vec<Request> {
                 let kept = &mut folded[*place.get()];
                 // The first of its kind stands, since later ones only say "already loaded".
                 let weight = |it: &Request| {
-                    (it.is_trouble(), it.status == Status::Ok, it.need == Need::Required)
+                    (
+                        it.is_trouble(),
+                        it.is_doubt(),
+                        it.status == Status::Ok,
+                        it.need == Need::Required,
+                    )
                 };
                 if weight(&request) > weight(kept) {
                     std::mem::swap(kept, &mut request);
@@ -49,7 +54,11 @@ pub fn fold(requests: Vec<Request>, all: bool) -> Vec<Request> {
 fn is_listed(request: &Request) -> bool {
     let breaks_a_load = match request.fault {
         Some(Fault::Dependency { .. }) => false,
-        _ => request.is_trouble() || request.failed() && request.via == Via::Needed,
+        _ => {
+            request.is_trouble()
+                || request.is_doubt()
+                || request.failed() && request.via == Via::Needed
+        }
     };
     breaks_a_load || catalog::is_cuda(&request.name)
 }

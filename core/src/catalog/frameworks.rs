@@ -1,0 +1,124 @@
+//! How frameworks load CUDA. `data/frameworks.toml` explains each field.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::Patterns;
+use crate::model::Version;
+
+/// One framework.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[expect(missing_docs, reason = "the data file documents its fields")]
+pub struct Framework {
+    pub name: String,
+    distributions: Patterns,
+    pub gpu_build: Option<String>,
+    pub gpu_in: Patterns,
+    provides: Patterns,
+    symbols: Vec<String>,
+    pub imports: Patterns,
+    pub later: Patterns,
+    pub main: Patterns,
+    pub built_for: Option<Finder>,
+    pub preloads: Option<Preloads>,
+    pub header: Vec<String>,
+    pub caller: Vec<String>,
+    pub advice: Option<String>,
+    opens: Vec<Opening>,
+}
+
+/// Where a version is written.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Finder {
+    /// The file.
+    pub file: String,
+    /// A regular expression whose first group is the version.
+    pub pattern: String,
+}
+
+/// How a framework loads libraries from NVIDIA's wheels by path.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Preloads {
+    /// The Python source that names them.
+    pub file: String,
+    /// If set, it waits for its first import to fail, unless the source has this text.
+    pub retries: Option<String>,
+}
+
+/// A library that a framework opens by a name that it puts together.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[expect(missing_docs, reason = "the data file documents its fields")]
+pub struct Opening {
+    pub library: String,
+    pub need: Weight,
+    pub macros: Vec<String>,
+    pub major: Option<u32>,
+    pub if_named: bool,
+    since: Option<Version>,
+    before: Option<Version>,
+}
+
+/// How much a predicted load matters.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Weight {
+    /// Without it the GPU is not used, or the import fails.
+    #[default]
+    Required,
+    /// Some operations need it, or we cannot tell.
+    Sometimes,
+    /// The program does without.
+    Optional,
+}
+
+#[derive(Deserialize)]
+struct Frameworks {
+    framework: Vec<Framework>,
+}
+
+static ALL: LazyLock<Vec<Framework>> = LazyLock::new(|| {
+    super::document::<Frameworks>(include_str!("../../data/frameworks.toml")).framework
+});
+
+/// The framework that the distribution `name` is.
+pub fn framework(name: &str) -> Option<&'static Framework> {
+    ALL.iter().find(|framework| framework.distributions.matches(name))
+}
+
+/// The framework that has a library of this name for extensions to link against.
+pub fn framework_providing(library: &str) -> Option<&'static Framework> {
+    ALL.iter().find(|framework| framework.provides.matches(library))
+}
+
+/// Whether `path` is one that a framework loads when it is imported.
+pub fn is_framework_import(path: &str) -> bool {
+    let relative = path.rsplit("-packages/").next().unwrap_or(path);
+    ALL.iter().any(|framework| framework.imports.matches(relative))
+}
+
+/// The framework that a mangled symbol belongs to, by its namespace.
+pub fn framework_of_symbol(symbol: &str) -> Option<&'static Framework> {
+    let name = crate::model::prose::demangle(symbol);
+    // Before the name may stand a return type, or `typeinfo for`.
+    let words = name.split(['(', '<']).next().unwrap_or_default().split([' ', '{']);
+    let has = |start: &String| words.clone().any(|word| word.starts_with(start));
+    ALL.iter().find(|framework| framework.symbols.iter().any(has))
+}
+
+impl Framework {
+    /// What this release of it opens.
+    pub fn openings(&self, release: &str) -> impl Iterator<Item = &Opening> {
+        // A version that we cannot read is taken for the newest.
+        let release = Version::leading(release);
+        self.opens.iter().filter(move |opening| {
+            let is_before = |limit: &Version| release.as_ref().is_some_and(|it| it < limit);
+            !opening.since.as_ref().is_some_and(is_before)
+                && opening.before.as_ref().is_none_or(is_before)
+        })
+    }
+}

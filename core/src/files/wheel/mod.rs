@@ -1,0 +1,130 @@
+//! A wheel, read where it lies. Nothing is unpacked.
+
+mod inflater;
+mod member;
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+pub use member::Member;
+use rawzip::{CompressionMethod, RECOMMENDED_BUFFER_SIZE, ZipArchive};
+
+/// TensorFlow has 15,000.
+const MOST_MEMBERS: usize = 500_000;
+
+/// Why a file is no wheel. It reads as a predicate: "x.whl *is empty*".
+#[derive(Debug, thiserror::Error)]
+pub enum WheelError {
+    /// It has no bytes.
+    #[error("is empty; download it again")]
+    Empty,
+    /// A server's error page or login page was saved in its place.
+    #[error("is a web page, not a wheel; the download was probably refused or redirected")]
+    WebPage,
+    /// It begins as a zip file and lacks the end of one.
+    #[error("is cut short, so the download did not finish; download it again")]
+    Truncated,
+    /// It has to be built first.
+    #[error(
+        "is a source distribution, which has no binaries to judge; build a wheel from it first"
+    )]
+    Source,
+    /// It is something else.
+    #[error("is not a wheel: {0}")]
+    Other(String),
+    /// Reading it failed.
+    #[error("cannot be read: {0}")]
+    Unreadable(#[from] io::Error),
+}
+
+impl From<rawzip::Error> for WheelError {
+    fn from(error: rawzip::Error) -> Self {
+        Self::Other(format!("its list of files is damaged ({error})"))
+    }
+}
+
+/// A wheel's list of files.
+pub struct Wheel {
+    /// Each file, by its path under site-packages once installed.
+    pub members: Vec<(PathBuf, Arc<Member>)>,
+    /// Its `.dist-info` folder.
+    pub metadata: PathBuf,
+}
+
+impl Wheel {
+    /// Reads the zip directory of the file at `path`.
+    pub fn open(path: &Path) -> Result<Self, WheelError> {
+        let file = File::open(path)?;
+        let mut start = [0; 512];
+        let length = file.read_at(&mut start, 0)?;
+        let mut buffer = vec![0; RECOMMENDED_BUFFER_SIZE];
+        let archive =
+            ZipArchive::from_file(file, &mut buffer).map_err(|_| diagnose(&start[..length]))?;
+        let archive = Arc::new(archive);
+
+        let mut members = Vec::new();
+        let mut entries = archive.entries(&mut buffer);
+        while let Some(entry) = entries.next_entry()? {
+            let name = String::from_utf8_lossy(entry.file_path().as_ref()).replace('\\', "/");
+            let is_deflated = entry.compression_method() == CompressionMethod::DEFLATE;
+            if !is_deflated && entry.compression_method() != CompressionMethod::STORE {
+                return Err(WheelError::Other(format!(
+                    "{name} is compressed with {}",
+                    entry.compression_method()
+                )));
+            } else if members.len() == MOST_MEMBERS {
+                return Err(WheelError::Other(format!("it has more than {MOST_MEMBERS} files")));
+            } else if !entry.is_dir() {
+                let member = Member::new(
+                    Arc::clone(&archive),
+                    entry.wayfinder(),
+                    is_deflated,
+                    entry.crc32(),
+                );
+                members.push((installed_path(&name)?, Arc::new(member)));
+            }
+        }
+        let is_metadata =
+            |path: &&Path| path.components().count() == 2 && path.ends_with("METADATA");
+        let mut paths = members.iter().map(|(path, _)| path.as_path());
+        let folders = paths.clone().filter(is_metadata).filter_map(Path::parent);
+        match folders.into_iter().find(|it| it.extension().is_some_and(|it| it == "dist-info")) {
+            Some(metadata) => Ok(Self { metadata: metadata.to_owned(), members }),
+            None if paths.any(|path| path.ends_with("PKG-INFO")) => Err(WheelError::Source),
+            None => Err(WheelError::Other("it has no .dist-info/METADATA".to_owned())),
+        }
+    }
+}
+
+/// What a file is that has no zip directory.
+fn diagnose(start: &[u8]) -> WheelError {
+    match start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start() {
+        [] => WheelError::Empty,
+        [b'P', b'K', ..] => WheelError::Truncated,
+        [b'<', ..] => WheelError::WebPage,
+        [0x1f, 0x8b, ..] => WheelError::Source,
+        _ => WheelError::Other("it is not a zip file".to_owned()),
+    }
+}
+
+/// Where an installer puts the member `name`, from site-packages.
+fn installed_path(name: &str) -> Result<PathBuf, WheelError> {
+    if Path::new(name)
+        .components()
+        .any(|part| !matches!(part, Component::Normal(_) | Component::CurDir))
+    {
+        return Err(WheelError::Other(format!(
+            "{name} would be installed outside the environment"
+        )));
+    }
+    let moved = name.split_once('/').filter(|(top, _)| top.ends_with(".data"));
+    Ok(match moved.and_then(|(_, rest)| rest.split_once('/')) {
+        Some(("purelib" | "platlib", rest)) => rest.into(),
+        Some(("scripts", rest)) => Path::new("../../../bin").join(rest),
+        Some(("data", rest)) => Path::new("../../..").join(rest),
+        _ => name.into(),
+    })
+}

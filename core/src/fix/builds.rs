@@ -1,0 +1,84 @@
+//! Cures that change which build of a package is installed.
+
+use super::{Workshop, installer};
+use crate::catalog;
+use crate::model::{Fix, Request};
+use crate::predict::Build;
+
+/// A build of the same package that suits this driver and GPU.
+pub(super) fn suitable(workshop: &Workshop, build: &Build) -> Fix {
+    let (case, machine) = (workshop.case, workshop.case.machine);
+    let gpu = machine.devices.gpus.iter().filter_map(|gpu| gpu.capability).max();
+    let name = build.framework.map_or(&build.name, |framework| &framework.name);
+    let known = catalog::build_for(name, case.driver().as_ref(), gpu)
+        .filter(|_| machine.summary.architecture == "x86_64");
+    match (known, gpu) {
+        (Some(requirement), _) => Fix::command(
+            format!("Install a {name} that suits this machine, and then its extensions again"),
+            installer::pip(machine.python_of(&build.site), "", &[requirement]),
+        ),
+        (None, Some(gpu)) => Fix::advice(format!(
+            "Install a {name} that is built for {gpu} and this driver, or build it from source"
+        )),
+        (None, None) => Fix::advice(format!("Install a {name} that is built for an older CUDA")),
+    }
+}
+
+/// The build with CUDA, in place of one without.
+pub(super) fn with_cuda(workshop: &Workshop, build: &Build) -> Option<Fix> {
+    let (framework, case) = (build.framework?, workshop.case);
+    let python = case.machine.python_of(&build.site);
+    let wanted = catalog::build_for(&framework.name, case.driver().as_ref(), None)
+        .or(framework.gpu_build.clone())?;
+    let install = installer::pip(python, "", &[wanted]);
+    let installed =
+        python.and_then(|python| python.distribution(&build.name)).filter(|it| it.wheel.is_none());
+    // The two builds have the same files, so the old one must go first. A plug-in only adds some.
+    let command = match installed.filter(|_| framework.gpu_in.is_empty()) {
+        Some(old) => format!(
+            "{} && {install}",
+            installer::pip_uninstall(python, std::slice::from_ref(&old.name))
+        ),
+        None => install,
+    };
+    Some(Fix::command("Install the build with CUDA", command))
+}
+
+/// The build of an extension that goes with its framework.
+pub(super) fn matching(
+    workshop: &Workshop,
+    requests: &[&Request],
+    framework: Option<&str>,
+) -> Vec<Fix> {
+    let machine = workshop.case.machine;
+    let fixes = || {
+        let path = requests[0].path.as_ref()?;
+        let (python, extension) = (machine.python_of(path)?, machine.distribution_of(path)?);
+        let framework = python.distribution(framework?)?;
+        let requirements = extension.requirements(python, &[]);
+        let pinned = requirements
+            .iter()
+            .any(|it| it.name == framework.name && !it.admits(&framework.version));
+        let summary =
+            format!("Install the {} that goes with this {}", extension.name, framework.name);
+        let public = framework.version.split('+').next()?;
+        Some(if pinned {
+            // With the framework pinned, the resolver finds the release that pins it too.
+            let pins = [format!("{}=={public}", framework.name), extension.name.clone()];
+            Fix::command(summary, installer::pip(Some(python), "--upgrade", &pins))
+        } else {
+            let options =
+                "--force-reinstall --no-deps --no-cache-dir --no-build-isolation --no-binary :all:";
+            let summary = format!("{summary}, or build it here, which needs nvcc");
+            Fix::command(
+                summary,
+                installer::pip(Some(python), options, std::slice::from_ref(&extension.name)),
+            )
+        })
+    };
+    vec![
+        fixes().unwrap_or_else(|| {
+            Fix::advice("Build it again against the libraries that are installed")
+        }),
+    ]
+}

@@ -1,0 +1,108 @@
+//! What a distribution asks its installer for. Resolving that is pip's job; we only read it.
+
+use std::str::FromStr;
+
+use pep508_rs::pep440_rs::{Operator, Version, VersionSpecifiers};
+use pep508_rs::{ExtraName, MarkerEnvironment, MarkerEnvironmentBuilder, VersionOrUrl};
+
+use super::{Distribution, Python};
+use crate::catalog::{self, Contents};
+
+/// One `Requires-Dist` line whose marker holds.
+#[derive(Clone, Debug)]
+pub struct Requirement {
+    /// The project's normalised name.
+    pub name: String,
+    extras: Vec<String>,
+    specifiers: VersionSpecifiers,
+}
+
+impl Distribution {
+    /// What it requires on Linux for `python`, with `extras` chosen.
+    pub fn requirements(&self, python: &Python, extras: &[String]) -> Vec<Requirement> {
+        let version = python.version.as_ref().map_or("3.12".to_owned(), ToString::to_string);
+        let full = format!("{version}.0");
+        let markers = MarkerEnvironment::try_from(MarkerEnvironmentBuilder {
+            implementation_name: "cpython",
+            implementation_version: &full,
+            os_name: "posix",
+            platform_machine: std::env::consts::ARCH,
+            platform_python_implementation: "CPython",
+            platform_release: "",
+            platform_system: "Linux",
+            platform_version: "",
+            python_full_version: &full,
+            python_version: &version,
+            sys_platform: "linux",
+        });
+        let extras: Vec<ExtraName> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
+        let lines =
+            self.requires.iter().filter_map(|line| <pep508_rs::Requirement>::from_str(line).ok());
+        let applicable = lines.filter(|it| {
+            markers.as_ref().is_ok_and(|markers| it.marker.evaluate(markers, &extras))
+        });
+        let convert = |it: pep508_rs::Requirement| Requirement {
+            name: it.name.to_string(),
+            extras: it.extras.iter().map(ToString::to_string).collect(),
+            specifiers: match it.version_or_url {
+                Some(VersionOrUrl::VersionSpecifier(specifiers)) => specifiers,
+                _ => VersionSpecifiers::empty(),
+            },
+        };
+        applicable.map(convert).collect()
+    }
+}
+
+impl Requirement {
+    /// Whether `version` satisfies it. One that cannot be read does.
+    pub fn admits(&self, version: &str) -> bool {
+        Version::from_str(version).ok().is_none_or(|version| self.specifiers.contains(&version))
+    }
+
+    fn admits_major(&self, major: u32) -> bool {
+        let major = u64::from(major);
+        let named = self
+            .specifiers
+            .iter()
+            .map(|it| it.version().clone())
+            .filter(|it| it.release()[0] == major);
+        named
+            .chain([Version::new([major, 0]), Version::new([major, 999])])
+            .any(|it| self.specifiers.contains(&it))
+    }
+
+    /// The one version that it allows, if it is pinned.
+    pub fn pinned(&self) -> Option<String> {
+        self.specifiers
+            .iter()
+            .find(|it| *it.operator() == Operator::Equal)
+            .map(|it| it.version().to_string())
+    }
+
+    /// NVIDIA's wheels that it brings: itself first if it is one, then what those require.
+    pub fn nvidia_wheels(&self) -> Vec<(&str, Contents)> {
+        let own = catalog::wheel_contents(&self.name, |major| self.admits_major(major));
+        let names = match &own {
+            Some(contents) => contents.brings.clone(),
+            None if self.name == "cuda-toolkit" => {
+                let major =
+                    (11..=catalog::newest_cuda().major).rfind(|major| self.admits_major(*major));
+                major
+                    .map(|major| catalog::wheels_of_toolkit(major, &self.extras))
+                    .unwrap_or_default()
+            }
+            None => Vec::new(),
+        };
+        let contents = |name: &'static str| Some((name, catalog::wheel_contents(name, |_| true)?));
+        let direct: Vec<_> = names.into_iter().filter_map(contents).collect();
+        let further: Vec<_> =
+            direct.iter().flat_map(|(_, it)| &it.brings).copied().filter_map(contents).collect();
+        own.map(|own| (self.name.as_str(), own)).into_iter().chain(direct).chain(further).collect()
+    }
+}
+
+impl std::fmt::Display for Requirement {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{}{}", self.name, self.specifiers)
+    }
+}

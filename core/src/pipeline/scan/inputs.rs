@@ -1,0 +1,156 @@
+//! What each word on the command line of `scan` names.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use crate::binary::BinaryError;
+use crate::files::{Files, OpenError, Wheel};
+use crate::host::{Distribution, Python, normalise};
+use crate::model::text_of;
+use crate::pipeline::target::Stage;
+use crate::pipeline::{InputError, Target};
+
+/// The most files that are looked at under one folder.
+const MOST_FILES: usize = 200_000;
+
+pub(super) enum Input {
+    Wheel(WheelInput),
+    /// A Python environment, by its interpreter.
+    Environment(PathBuf),
+    /// A folder of installed distributions.
+    Site(PathBuf),
+    /// A file, or a folder, and the binaries in it.
+    Loose(PathBuf, Vec<PathBuf>),
+}
+
+pub(super) struct WheelInput {
+    pub(super) path: PathBuf,
+    pub(super) name: String,
+    pub(super) wheel: Wheel,
+    pub(super) extras: Vec<String>,
+}
+
+/// The inputs that `word` names, or why one of them cannot be used.
+pub(super) fn resolve(
+    word: &Path,
+    target: &Target,
+    stage: &Stage,
+) -> Vec<Result<Input, InputError>> {
+    let (path, extras) = split_extras(word);
+    // A pattern with an extra after it has to be quoted, so the shell leaves it to us.
+    let pattern = path.to_str().filter(|it| it.contains(['*', '?']) && !path.exists());
+    let matches =
+        pattern.and_then(|it| glob::glob(it).ok()).into_iter().flatten().flatten().collect_vec();
+    let paths = if matches.is_empty() { vec![path] } else { matches };
+    let wheels_in = |folder: &Path| {
+        Files::real().glob(std::path::absolute(folder).unwrap_or_default(), "*.whl")
+    };
+    let paths = paths
+        .into_iter()
+        .flat_map(|path| Some(wheels_in(&path)).filter(|it| !it.is_empty()).unwrap_or(vec![path]));
+    paths.map(|path| one(&path, &extras, target, stage)).collect()
+}
+
+fn split_extras(word: &Path) -> (PathBuf, Vec<String>) {
+    match word
+        .to_str()
+        .filter(|_| !word.exists())
+        .and_then(|it| it.strip_suffix(']')?.rsplit_once('['))
+    {
+        Some((path, extras)) => (
+            path.trim_end().into(),
+            extras.split(',').map(|it| normalise(it.trim())).filter(|it| !it.is_empty()).collect(),
+        ),
+        None => (word.to_owned(), Vec::new()),
+    }
+}
+
+fn one(
+    path: &Path,
+    extras: &[String],
+    target: &Target,
+    stage: &Stage,
+) -> Result<Input, InputError> {
+    let (files, inside) = (&stage.files, target.inside(stage, path));
+    let name = text_of(path).to_lowercase();
+    let is_archive = [".whl", ".zip", ".gz", ".tgz"].iter().any(|end| name.ends_with(end))
+        || files.read_start(&inside, 4).is_ok_and(|start| start == b"PK\x03\x04");
+    if is_archive && !path.is_dir() {
+        return wheel(path, extras).map(Input::Wheel);
+    }
+    if !extras.is_empty() && files.exists(&inside) {
+        return Err(InputError::new(path, "is not a wheel, so it has no extras to choose"));
+    }
+    if let Some(folder) = files.canonical(&inside).filter(|it| files.is_folder(it)) {
+        return Ok(match Python::interpreter_in(files, &folder) {
+            Some(interpreter) => Input::Environment(interpreter),
+            None if !files.glob(&folder, "*.dist-info").is_empty() => Input::Site(folder),
+            None => Input::Loose(
+                folder.clone(),
+                binaries_under(files, folder).map_err(|it| InputError::new(path, it))?,
+            ),
+        });
+    }
+    let file = files.tidy(&inside);
+    match files.links(&file) {
+        Ok(_) => Ok(Input::Loose(file.clone(), vec![file])),
+        Err(error) => Err(InputError::new(path, error)),
+    }
+}
+
+fn wheel(path: &Path, extras: &[String]) -> Result<WheelInput, InputError> {
+    if let Err(error) = std::fs::metadata(path).and_then(|it| {
+        if it.is_file() { Ok(()) } else { Err(std::io::ErrorKind::InvalidInput.into()) }
+    }) {
+        return Err(InputError::new(path, OpenError::from(error)));
+    }
+    let wheel = Wheel::open(path).map_err(|error| InputError::new(path, error))?;
+    let name = Distribution::name_of(&wheel.metadata).map(|(name, _)| name);
+    let name = name.ok_or_else(|| {
+        InputError::new(path, "is not a wheel: its .dist-info folder has no version in its name")
+    })?;
+    Ok(WheelInput {
+        path: std::path::absolute(path).unwrap_or(path.into()),
+        name,
+        wheel,
+        extras: extras.to_vec(),
+    })
+}
+
+/// Links are left out, so no file is judged twice and no loop is followed.
+fn binaries_under(files: &Files, folder: PathBuf) -> Result<Vec<PathBuf>, String> {
+    let (mut pending, mut binaries, mut seen) = (vec![folder], Vec::new(), 0);
+    while let Some(path) = pending.pop() {
+        seen += 1;
+        if seen > MOST_FILES {
+            return Err(format!(
+                "has more than {MOST_FILES} files; name a package or an environment in it"
+            ));
+        } else if files.link_target(&path).is_some() {
+        } else if files.is_folder(&path) {
+            pending.extend(files.list(&path).into_iter().rev());
+        } else if is_library_name(&path)
+            || files.mode(&path).is_some_and(|mode| mode & 0o111 != 0)
+                && files.binary(&path).is_ok()
+        {
+            binaries.push(path);
+        }
+    }
+    Ok(binaries)
+}
+
+pub(super) fn is_library_name(path: &Path) -> bool {
+    let name = text_of(path);
+    crate::host::is_library_name(&name) || name.ends_with(".pyd") || name.ends_with(".dll")
+}
+
+/// Why a binary cannot be judged, as a predicate. A linker script is not meant to be loaded.
+pub(super) fn fault(files: &Files, path: &Path) -> Option<String> {
+    match files.links(path) {
+        Ok(_) | Err(OpenError::Invalid(BinaryError::LinkerScript | BinaryError::OtherClass)) => {
+            None
+        }
+        Err(error) => Some(error.to_string()),
+    }
+}

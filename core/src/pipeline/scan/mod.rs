@@ -1,0 +1,253 @@
+//! `cudatrace scan`.
+
+mod inputs;
+mod reading;
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use self::inputs::{Input, WheelInput};
+use self::reading::Reading;
+use super::target::Stage;
+use super::{InputError, Target, judge};
+use crate::diagnose::scanning;
+use crate::files::Files;
+use crate::host::{Distribution, Installed, Python, normalise};
+use crate::model::{FilePath, Finding, Report, prose, text_of};
+use crate::predict::{self, Staged, Subject};
+
+/// Where wheels are laid on a machine that has no Python.
+const NO_SITE: &str = "/site-packages";
+
+/// What to scan, and against what.
+pub struct Scan<'a> {
+    /// Wheels, binaries and folders, as the user typed them.
+    pub words: &'a [PathBuf],
+    /// The machine.
+    pub target: &'a Target,
+    /// Whether to list libraries that have nothing to do with CUDA.
+    pub all: bool,
+    /// Is told how many bytes of how many have been read.
+    pub progress: &'a dyn Fn(u64, u64),
+}
+
+/// The report on all that could be read, if anything could, and why the rest could not.
+pub fn scan(scan: &Scan) -> (Option<Report>, Vec<InputError>) {
+    let stage = match scan.target.stage() {
+        Ok(stage) => stage,
+        Err(error) => return (None, vec![error]),
+    };
+    let resolved =
+        scan.words.iter().unique().flat_map(|word| inputs::resolve(word, scan.target, &stage));
+    let (inputs, mut errors): (Vec<_>, Vec<_>) = resolved.partition_result();
+    let wheels = inputs
+        .iter()
+        .filter_map(|it| if let Input::Wheel(wheel) = it { Some(wheel) } else { None })
+        .collect_vec();
+    let readings = reading::read(&stage.files, &wheels, scan.progress);
+
+    // Two versions of a package cannot be installed together, so each is judged in a round of its own.
+    let by_name = wheels.into_iter().zip(&readings).into_group_map_by(|(wheel, _)| &wheel.name);
+    let rounds = by_name.values().map(Vec::len).max().unwrap_or(usize::from(!inputs.is_empty()));
+    let mut report: Option<Report> = None;
+    for round in 0..rounds {
+        let wheels = by_name.values().map(|versions| versions[round.min(versions.len() - 1)]);
+        let wheels = wheels.sorted_by_key(|(wheel, _)| &wheel.path).collect_vec();
+        match (judge_together(scan, &stage, &inputs, &wheels), &mut report) {
+            (Ok(next), Some(report)) => report.merge(next),
+            (Ok(first), None) => report = Some(first),
+            (Err(error), _) => errors.push(error),
+        }
+    }
+    (report, errors)
+}
+
+fn judge_together(
+    scan: &Scan,
+    stage: &Stage,
+    inputs: &[Input],
+    wheels: &[(&WheelInput, &Reading)],
+) -> Result<Report, InputError> {
+    let (mut files, cpu) = (stage.files.clone(), stage.setup.architecture);
+    let (mut python, whole) = environment(scan, stage, inputs)?;
+    let (mut staged, mut remarks, mut targets) = (Vec::new(), Vec::<Finding>::new(), Vec::new());
+    for (input, reading) in wheels {
+        let laid = predict::lay_wheel(
+            &mut files,
+            &mut python,
+            cpu,
+            &input.wheel,
+            &input.path,
+            &reading.binaries,
+        );
+        let laid = laid.ok_or_else(|| {
+            InputError::new(&input.path, "is not a wheel: its metadata cannot be read")
+        })?;
+        check_extras(input, &laid.subject.distribution)?;
+        let name = FilePath::from(input.path.as_path()).name();
+        remarks.extend(scanning::incomplete(&name, &reading.damaged));
+        targets.push(if input.extras.is_empty() {
+            name
+        } else {
+            format!("{name}[{}]", input.extras.join(","))
+        });
+        staged.push(laid);
+    }
+    let mut conflicts = Vec::new();
+    for ((input, _), laid) in
+        wheels.iter().zip(&mut staged).filter(|(_, laid)| laid.subject.foreign.is_none())
+    {
+        conflicts.extend(predict::expect_requirements(
+            &mut files,
+            &mut python,
+            cpu,
+            &mut laid.subject,
+            &input.extras,
+        ));
+    }
+    remarks.extend(scanning::conflicts(&conflicts));
+    for input in inputs {
+        match input {
+            Input::Wheel(_) => {}
+            Input::Environment(path) => targets.extend(path.ancestors().nth(2).map(text_of)),
+            Input::Site(path) => targets.push(text_of(path)),
+            Input::Loose(path, binaries) => {
+                let damaged = binaries
+                    .iter()
+                    .filter_map(|it| Some((it.as_path().into(), inputs::fault(&files, it)?)));
+                remarks.extend(scanning::incomplete(&text_of(path), &damaged.collect_vec()));
+                staged.push(Staged {
+                    subject: loose(&files, stage, &python, path, binaries),
+                    other_python: None,
+                });
+                targets.push(text_of(path));
+            }
+        }
+    }
+    let is_taken =
+        |it: &&Distribution| !staged.iter().any(|laid| laid.subject.distribution.name == it.name);
+    let installed = python
+        .distributions
+        .iter()
+        .filter(|it| whole.contains(&it.site))
+        .filter(is_taken)
+        .map(Subject::installed);
+    let subjects = staged.iter().map(|laid| laid.subject.clone()).chain(installed).collect_vec();
+
+    let folders = subjects
+        .iter()
+        .filter(|it| it.is_named)
+        .flat_map(|it| &it.binaries)
+        .filter_map(|it| it.parent());
+    let folders = folders.unique().flat_map(super::folders_near).collect();
+    let machine = scan.target.survey(stage, &files, vec![python], folders);
+    let hearing = judge::Hearing {
+        stage,
+        files: &files,
+        machine: &machine,
+        subjects,
+        is_thorough: true,
+        all: scan.all,
+    };
+    let report = hearing.report("scan", |case| {
+        let notes = staged.iter().filter_map(|laid| scanning::other_platform(case, laid));
+        let is_whole =
+            !remarks.iter().any(|finding| finding.severity == crate::model::Severity::Error);
+        let notes =
+            notes.chain(scanning::no_cuda(case, &targets).filter(|_| is_whole)).collect_vec();
+        remarks.into_iter().chain(notes).map_into().collect()
+    });
+    Ok(Report { targets, ..report })
+}
+
+/// The Python environment that everything is judged in, and its folders that are targets as a whole.
+fn environment(
+    scan: &Scan,
+    stage: &Stage,
+    inputs: &[Input],
+) -> Result<(Python, Vec<PathBuf>), InputError> {
+    let files = &stage.files;
+    let mut named = inputs
+        .iter()
+        .filter_map(|it| if let Input::Environment(path) = it { Some(path.clone()) } else { None });
+    let (first, second) = (named.next(), named.next());
+    if let Some(second) = second {
+        return Err(InputError::new(
+            second.ancestors().nth(2).unwrap_or(&second),
+            "is a second environment; scan one at a time",
+        ));
+    }
+    let sites = inputs.iter().filter_map(|input| match input {
+        Input::Site(path) => Some(path.as_path()),
+        Input::Loose(path, _) => Python::site_of(path),
+        _ => None,
+    });
+    // What is installed in an environment is judged in that one, unless the user says otherwise.
+    let around =
+        sites.clone().find_map(|site| Python::interpreter_in(files, site.ancestors().nth(3)?));
+    let mut python = match first.clone().or(around.filter(|_| scan.target.python.is_none())) {
+        Some(interpreter) => Python::of_interpreter(files, &interpreter, &stage.environment),
+        None => scan.target.python(stage)?.unwrap_or_default(),
+    };
+    let mut whole = if first.is_some() { python.sites.clone() } else { Vec::new() };
+    whole.extend(
+        inputs
+            .iter()
+            .filter_map(|it| if let Input::Site(path) = it { Some(path.clone()) } else { None }),
+    );
+    sites.for_each(|site| python.add_site(files, site));
+    if python.sites.is_empty() {
+        python.sites.push(python.usual_site().unwrap_or_else(|| NO_SITE.into()));
+    }
+    Ok((python, whole))
+}
+
+fn check_extras(input: &WheelInput, distribution: &Distribution) -> Result<(), InputError> {
+    let Some(unknown) = input.extras.iter().find(|extra| !distribution.extras.contains(extra))
+    else {
+        return Ok(());
+    };
+    let known = if distribution.extras.is_empty() {
+        "none".to_owned()
+    } else {
+        prose::list(&distribution.extras)
+    };
+    Err(InputError::new(&input.path, format!("has no extra `{unknown}`; it has {known}")))
+}
+
+/// Binaries that the user named by path. They may be a part of something installed.
+fn loose(
+    files: &Files,
+    stage: &Stage,
+    python: &Python,
+    path: &Path,
+    binaries: &[PathBuf],
+) -> Subject {
+    let owner = binaries.iter().find_map(|binary| python.owner_of(binary));
+    let distribution = owner.cloned().unwrap_or_else(|| {
+        let name = FilePath::from(path).name();
+        let installed =
+            |path: &PathBuf| Installed { path: path.clone(), hash: String::new(), size: None };
+        Distribution {
+            name: if files.is_folder(path) { normalise(&name) } else { name },
+            site: path.parent().unwrap_or(path).to_owned(),
+            libraries: binaries.iter().map(installed).collect(),
+            ..Distribution::default()
+        }
+    });
+    let platform = |path: &PathBuf| match files.binary(path) {
+        Ok(binary) => Some(binary.elf.architecture.name()),
+        Err(_) => files.links(path).ok().map(|_| "win_amd64"),
+    };
+    let platforms = binaries.iter().filter_map(platform).collect_vec();
+    let foreign =
+        platforms.first().filter(|_| !platforms.contains(&stage.setup.architecture.name()));
+    Subject {
+        distribution,
+        binaries: binaries.to_vec(),
+        is_named: true,
+        foreign: foreign.map(|it| (*it).to_owned()),
+        coming: Vec::new(),
+    }
+}

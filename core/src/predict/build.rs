@@ -1,0 +1,139 @@
+//! What a package was built for: which CUDA, and which GPUs.
+
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use regex::Regex;
+
+use super::{Scene, Subject};
+use crate::binary::Fatbins;
+use crate::catalog::{self, Framework};
+use crate::model::{CudaVersion, FilePath, GpuCode, Need, Reach, Request};
+
+/// A library that small is read whole even when we are in a hurry.
+const SMALL: u64 = 128 << 20;
+
+/// The facts of one package's build.
+#[derive(Clone, Debug)]
+pub struct Build {
+    /// The distribution's name, or the file's.
+    pub name: String,
+    /// Its name and version.
+    pub title: String,
+    /// The folder that it is installed in.
+    pub site: PathBuf,
+    /// The framework that it is.
+    pub framework: Option<&'static Framework>,
+    /// Whether it has anything to do with CUDA.
+    pub uses_cuda: bool,
+    /// The CUDA that it needs at the least.
+    pub cuda: Option<CudaVersion>,
+    /// Its libraries that hold GPU code.
+    pub code: Vec<GpuLibrary>,
+    /// Whole CUDA sonames among the constants of each of its binaries.
+    pub(super) names: Vec<(PathBuf, String)>,
+}
+
+/// A library that holds GPU code.
+#[derive(Clone, Debug)]
+pub struct GpuLibrary {
+    /// The file.
+    pub path: FilePath,
+    /// Its code.
+    pub fatbins: Fatbins,
+    /// Whether the package cannot use a GPU that this code does not suit.
+    pub is_decisive: bool,
+}
+
+impl Build {
+    /// What can be told without playing the package's loads.
+    pub fn read(scene: Scene, subject: &Subject) -> Self {
+        let (files, distribution, framework) =
+            (scene.loader.files, &subject.distribution, subject.framework());
+        let is_main = |path: &FilePath| framework.is_some_and(|it| it.main.matches(&path.name()));
+        let knows_gpu = scene.machine.devices.gpus.iter().any(|gpu| gpu.capability.is_some());
+        let (mut code, mut names) = (Vec::new(), Vec::new());
+        for path in subject.binaries.iter().map(|path| FilePath::from(path.as_path())) {
+            let is_small =
+                distribution.libraries.iter().any(|it| it.path == *path && it.size < Some(SMALL));
+            let is_read = scene.is_thorough || is_main(&path) && (knows_gpu || is_small);
+            let Some(contents) = is_read.then(|| files.contents(&path).ok()).flatten() else {
+                continue;
+            };
+            // NVIDIA's own libraries name all sorts that they can do without.
+            if !catalog::is_cuda(&path.name()) {
+                names.extend(contents.names.iter().map(|name| (path.to_path_buf(), name.clone())));
+            }
+            if !contents.fatbins.is_empty() {
+                code.push(GpuLibrary {
+                    is_decisive: is_main(&path),
+                    fatbins: contents.fatbins.clone(),
+                    path,
+                });
+            }
+        }
+        let stated = || {
+            let finder = framework?.built_for.as_ref()?;
+            let text = files.text(files.glob(&distribution.site, &finder.file).first()?)?;
+            Regex::new(&finder.pattern).ok()?.captures(&text)?.get(1)?.as_str().parse().ok()
+        };
+        let cuda = stated()
+            .or_else(|| Some(CudaVersion { major: distribution.cuda_in_name()?, minor: 0 }));
+        let links_cuda = |path: &PathBuf| {
+            files.links(path).is_ok_and(|it| it.iter().any(|name| catalog::is_cuda(name)))
+        };
+        Self {
+            name: distribution.name.clone(),
+            title: format!("{} {}", distribution.name, distribution.version).trim_end().to_owned(),
+            site: distribution.site.clone(),
+            framework,
+            uses_cuda: cuda.is_some()
+                || !code.is_empty()
+                || subject.binaries.iter().any(links_cuda),
+            cuda,
+            code,
+            names,
+        }
+    }
+
+    /// Adds what its requests show.
+    pub(super) fn complete(&mut self, subject: &Subject, requests: &[Request]) {
+        let required = requests.iter().filter(|request| request.need == Need::Required);
+        let is_own = |request: &&Request| {
+            request.by.as_ref().is_some_and(|by| subject.binaries.iter().any(|it| *it == **by))
+        };
+        let releases =
+            required.clone().filter(is_own).filter_map(|it| catalog::identify(&it.name)?.cuda());
+        self.cuda = self.cuda.or(releases.map(|range| *range.start()).max());
+        self.uses_cuda |= self.framework.is_none() && !self.names.is_empty();
+        if self.framework.is_some() {
+            return;
+        }
+        let has_own_code = self.code.iter().any(|library| !catalog::is_cuda(&library.path.name()));
+        for library in &mut self.code {
+            let is_required =
+                required.clone().any(|request| request.path.as_ref() == Some(&library.path));
+            // A package calls these only on the GPUs that they are for.
+            let is_specialised =
+                library.fatbins.targets().iter().all(|it| it.reach == Reach::Exact)
+                    || has_own_code && catalog::is_cuda(&library.path.name());
+            library.is_decisive = (is_required || subject.foreign.is_some()) && !is_specialised;
+        }
+    }
+}
+
+impl GpuLibrary {
+    /// It, for a report.
+    pub fn summary(&self) -> GpuCode {
+        let (ptx, sass): (Vec<_>, Vec<_>) =
+            self.fatbins.targets().into_iter().partition(|it| it.ptx.is_some());
+        let names = |targets: Vec<_>| targets.iter().map(ToString::to_string).unique().collect();
+        GpuCode {
+            file: self.path.clone(),
+            sass: names(sass),
+            ptx: names(ptx),
+            sampled: false,
+            decisive: self.is_decisive,
+        }
+    }
+}

@@ -1,0 +1,374 @@
+//! Plays the loads that a package makes, from Python's start to its first use of a GPU.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::entries::{self, Entry};
+use super::{Build, Scene, Subject, openings, preloads};
+use crate::binary::Import;
+use crate::catalog::{self, Framework, Weight};
+use crate::loader::{Load, ObjectId, Process};
+use crate::model::{CudaVersion, Fault, FilePath, Need, Request, Soname, Status, Via};
+
+const DRIVER: &str = "libcuda.so.1";
+
+struct Plan<'a> {
+    scene: Scene<'a>,
+    subject: &'a Subject,
+    process: Process<'a>,
+    requests: Vec<Request>,
+    /// The CUDA of a framework that was imported first.
+    host_cuda: Option<CudaVersion>,
+}
+
+/// A load that has been played, and not yet weighed.
+struct Attempt {
+    load: Load,
+    requests: Vec<Request>,
+}
+
+impl Attempt {
+    fn failed(&self) -> bool {
+        self.requests.iter().any(Request::failed)
+    }
+}
+
+pub(super) fn play(scene: Scene, subject: &Subject, build: &Build) -> Vec<Request> {
+    let interpreter = scene.python.interpreter.as_deref().unwrap_or(Path::new("/python"));
+    let (process, _) = Process::start(scene.loader, interpreter, scene.environment, &[]);
+    let mut plan = Plan { scene, subject, process, requests: Vec::new(), host_cuda: None };
+    for host in hosts(scene, subject) {
+        let build = Build::read(Scene { is_thorough: false, ..scene }, &host);
+        plan.import(&host, &build);
+        plan.host_cuda = plan.host_cuda.or(build.cuda);
+    }
+    plan.import(subject, build);
+    let entries = entries::of(scene, subject);
+    match subject.framework() {
+        Some(framework) => plan.use_framework(framework, build, &entries),
+        None => plan.use_package(build, &entries),
+    }
+    plan.requests
+}
+
+/// The installed frameworks that `subject` extends, and so imports before it loads anything.
+fn hosts(scene: Scene, subject: &Subject) -> Vec<Subject> {
+    let links =
+        subject.binaries.iter().filter_map(|path| scene.loader.files.links(path).ok()).flatten();
+    let linked = links.unique().filter_map(|name| catalog::framework_providing(&name));
+    let requirements = subject.distribution.requirements(scene.python, &[]);
+    let required = requirements
+        .iter()
+        .filter(|it| it.name == "torch")
+        .filter_map(|it| catalog::framework(&it.name));
+    let names = linked.chain(required).map(|framework| &framework.name).collect_vec();
+    let is_host = |name: &str| catalog::framework(name).is_some_and(|it| names.contains(&&it.name));
+    let others = scene
+        .python
+        .distributions
+        .iter()
+        .filter(|it| is_host(&it.name) && subject.framework().is_none());
+    others.map(Subject::installed).collect()
+}
+
+impl Plan<'_> {
+    /// What `import` does: all that a framework is known to load, and nothing for other packages.
+    fn import(&mut self, subject: &Subject, build: &Build) {
+        self.process.assume_loaded(
+            subject.binaries.iter().chain(&preloads::within_reach(self.scene, subject)),
+        );
+        let Some(framework) = subject.framework() else { return };
+        let ranked = subject
+            .binaries
+            .iter()
+            .filter_map(|it| Some((framework.imports.position(&subject.relative(it))?, it)));
+        let imports = ranked.sorted().map(|(_, path)| path).collect_vec();
+        if let Some(rule) = &framework.preloads {
+            let files = self.scene.loader.files;
+            let source = files
+                .glob(&subject.distribution.site, &rule.file)
+                .into_iter()
+                .filter_map(|it| files.text(it))
+                .join("\n");
+            let first = rule.retries.as_ref().zip(imports.first());
+            let is_eager = first.is_none_or(|(sign, first)| {
+                let attempt = self.attempt(first.as_os_str(), ObjectId::PROGRAM);
+                let failed = attempt.failed();
+                if failed {
+                    self.process.undo(&attempt.load);
+                } else {
+                    self.commit(attempt, Weight::Required, "");
+                }
+                failed || source.contains(sign)
+            });
+            let major = build.cuda.map(|cuda| cuda.major);
+            for path in preloads::named_in(self.scene, &source, major).iter().filter(|_| is_eager) {
+                // These are asked for again by name, and are judged then.
+                let load = self.process.open(path.as_os_str(), ObjectId::PROGRAM, &[]);
+                let mut attempt = self.examine(load);
+                attempt.requests.remove(0);
+                self.commit_quietly(attempt);
+            }
+        }
+        for path in imports {
+            self.open(path.as_os_str(), ObjectId::PROGRAM, Weight::Required, "");
+        }
+    }
+
+    fn use_framework(&mut self, framework: &Framework, build: &Build, entries: &[Entry]) {
+        let caller = self.caller(framework);
+        let unneeded = format!("{} does without it", build.name);
+        if build.uses_cuda {
+            self.open(OsStr::new(DRIVER), caller, Weight::Required, "");
+        }
+        for (name, weight) in openings::of_framework(self.scene, self.subject, framework, build) {
+            let is_linked =
+                |it: &Request| it.via == Via::Needed && it.family() == Soname::family(&name);
+            let is_own =
+                |it: &Request| it.by.as_ref().is_some_and(|by| self.subject.distribution.has(by));
+            if !self.requests.iter().any(|request| is_linked(request) && is_own(request)) {
+                self.open(name.as_ref(), caller, weight, &unneeded);
+            }
+        }
+        let is_later =
+            |entry: &&Entry| framework.later.matches(&self.subject.relative(&entry.path));
+        let (later, rest): (Vec<_>, Vec<_>) = entries.iter().partition(is_later);
+        later.into_iter().for_each(|entry| self.enter(entry, |_| Weight::Sometimes));
+        rest.into_iter().for_each(|entry| self.enter(entry, |_| Weight::Optional));
+    }
+
+    /// The library that calls `dlopen` for a framework, whose RUNPATH is the one that counts.
+    fn caller(&self, framework: &Framework) -> ObjectId {
+        let import = |name: &String| Import { name: name.clone(), version: None, library: None };
+        let symbols = framework.caller.iter().map(import).collect_vec();
+        let loaded = self.requests.iter().filter_map(|request| request.path.as_ref());
+        let own = loaded.filter(|path| self.subject.distribution.has(path)).unique().collect_vec();
+        let defines = |path: &&&FilePath| {
+            self.scene
+                .loader
+                .files
+                .binary(path)
+                .is_ok_and(|it| it.lacking(&symbols).len() < symbols.len())
+        };
+        let main = own.iter().find(|path| framework.main.matches(&path.name()));
+        // Unless the extension module has its own, the copy that counts is in the lowest library,
+        // which is loaded first and so binds to itself.
+        let path =
+            own.first().into_iter().chain(own.iter().rev()).find(defines).or(main).or(own.first());
+        path.and_then(|path| self.process.find(path)).unwrap_or(ObjectId::PROGRAM)
+    }
+
+    fn use_package(&mut self, build: &Build, entries: &[Entry]) {
+        let subject = self.subject;
+        let chosen = self.choose(entries);
+        for entry in entries
+            .iter()
+            .sorted_by_key(|entry| entry.alternative.is_some_and(|it| Some(it) != chosen))
+        {
+            self.enter(entry, |load| match entry.alternative {
+                Some(cuda) if Some(cuda) != chosen => Weight::Optional,
+                _ => entries::weigh(subject, entries, entry, load),
+            });
+        }
+        let is_vague = !subject.is_named || preloads::uses_pathfinder(self.scene, subject);
+        let doubtful = if is_vague { Weight::Optional } else { Weight::Sometimes };
+        let is_own = |path: &&FilePath| subject.binaries.iter().any(|it| *it == ***path);
+        let users = self
+            .requests
+            .iter()
+            .filter(|it| it.need == Need::Required && catalog::is_cuda(&it.name));
+        let user = users
+            .filter_map(|it| it.by.as_ref())
+            .find(is_own)
+            .or(build.code.first().map(|it| &it.path));
+        if let Some(user) = user.cloned() {
+            let caller = self.process.adopt(&user);
+            self.open(OsStr::new(DRIVER), caller, Weight::Required, "");
+        }
+        let asked = self.requests.iter().map(|request| request.family().to_owned()).collect_vec();
+        let names = build
+            .names
+            .iter()
+            .filter(|(_, name)| !asked.iter().any(|it| it == Soname::family(name)));
+        for (_, names) in
+            names.into_group_map_by(|(_, name)| Soname::family(name)).into_iter().sorted()
+        {
+            self.open_one_of(&names, doubtful);
+        }
+    }
+
+    /// Opens the first of several names for one library that loads, or else the newest.
+    fn open_one_of(&mut self, names: &[&(PathBuf, String)], weight: Weight) {
+        let newest_first = names
+            .iter()
+            .sorted_by_key(|(_, name)| Soname::parse(name).and_then(|it| it.version))
+            .rev()
+            .collect_vec();
+        let loads = |(user, name): &&&&(PathBuf, String)| {
+            let caller = self.process.adopt(user);
+            self.succeeds(name.as_ref(), caller)
+        };
+        let (user, name) = newest_first.iter().find(loads).unwrap_or(&newest_first[0]);
+        let caller = self.process.adopt(user);
+        let weight = if catalog::is_add_on(name) { Weight::Optional } else { weight };
+        self.open(name.as_ref(), caller, weight, "it is only named, and may never be asked for");
+    }
+
+    /// Of several builds, the one for its framework's CUDA, or one that loads, or else the one that
+    /// the driver would suit.
+    fn choose(&mut self, entries: &[Entry]) -> Option<CudaVersion> {
+        let builds =
+            entries.iter().filter_map(|entry| entry.alternative).sorted().rev().collect_vec();
+        let ceiling = self
+            .scene
+            .machine
+            .summary
+            .driver_cuda
+            .unwrap_or(catalog::newest_minor(catalog::USUAL_CUDA));
+        self.host_cuda.and_then(|cuda| entries::choose(&builds, cuda)).or_else(|| {
+            let mut working = entries.iter().filter(|it| {
+                it.alternative.is_some() && self.succeeds(it.path.as_os_str(), ObjectId::PROGRAM)
+            });
+            let working = working.by_ref().filter_map(|entry| entry.alternative).collect_vec();
+            entries::choose(&working, ceiling)
+                .or(working.into_iter().min())
+                .or(entries::choose(&builds, ceiling))
+                .or(builds.last().copied())
+        })
+    }
+
+    fn enter(&mut self, entry: &Entry, weigh: impl Fn(&[Request]) -> Weight) {
+        let reason = format!("{} is optional", FilePath::from(entry.path.as_path()).name());
+        let reason = if entry.alternative.is_some() { "another build is used" } else { &reason };
+        if entry.is_executable {
+            let (process, load) =
+                Process::start(self.scene.loader, &entry.path, self.scene.environment, &[]);
+            let python = std::mem::replace(&mut self.process, process);
+            let mut attempt = self.examine(load);
+            let weight = weigh(&attempt.requests);
+            let program = Request {
+                name: self.subject.relative(&entry.path),
+                status: Status::Ok,
+                path: Some(entry.path.clone().into()),
+                ..Request::default()
+            };
+            attempt.requests.insert(0, program);
+            self.commit(attempt, weight, reason);
+            self.process = python;
+        } else if self.process.find(&entry.path).is_none() {
+            let attempt = self.attempt(entry.path.as_os_str(), ObjectId::PROGRAM);
+            let weight = weigh(&attempt.requests);
+            self.commit(attempt, weight, reason);
+        }
+    }
+
+    fn open(&mut self, name: &OsStr, caller: ObjectId, weight: Weight, reason: &str) {
+        let attempt = self.attempt(name, caller);
+        self.commit(attempt, weight, reason);
+    }
+
+    fn succeeds(&mut self, name: &OsStr, caller: ObjectId) -> bool {
+        let load = self.process.open(name, caller, &[]);
+        self.process.undo(&load);
+        !load.failed()
+    }
+
+    fn attempt(&mut self, name: &OsStr, caller: ObjectId) -> Attempt {
+        let load = self.process.open(name, caller, &[]);
+        self.examine(load)
+    }
+
+    fn examine(&self, mut load: Load) -> Attempt {
+        let owner = |id| {
+            self.scene
+                .python
+                .owner_of(&self.scene.loader.files.tidy(self.process.path(id)))
+                .map(|it| &it.name)
+        };
+        let links_other_package = |user| {
+            let libraries = self
+                .process
+                .needs(user)
+                .filter(|id| !catalog::is_cuda(&self.process.path(*id).to_string_lossy()));
+            libraries.filter_map(owner).any(|provider| Some(provider) != owner(user))
+        };
+        self.process.bind(&mut load, links_other_package);
+        let mut requests = load.steps.iter().map(|step| self.process.describe(step)).collect_vec();
+        requests
+            .iter_mut()
+            .filter(|it| it.status == Status::Missing)
+            .for_each(|it| self.excuse_if_coming(it));
+        if !requests.iter().skip(1).any(Request::failed)
+            && let Some(root @ Request { fault: Some(Fault::Dependency { .. }), .. }) =
+                requests.first_mut()
+        {
+            (root.status, root.fault) = (Status::Ok, None);
+        }
+        Attempt { load, requests }
+    }
+
+    /// A library is not missing if something that is yet to be installed brings it, or may.
+    fn excuse_if_coming(&self, request: &mut Request) {
+        let coming = &self.subject.coming;
+        let is_coming = |framework: &Framework| {
+            coming
+                .iter()
+                .any(|it| catalog::framework(it).is_some_and(|it| it.name == framework.name))
+        };
+        let stem = crate::host::normalise(request.family());
+        if catalog::framework_providing(&request.name).is_some_and(is_coming) {
+            request.status = Status::Ok;
+        } else if request.name.starts_with("libpython") && self.scene.python.version.as_ref().is_none_or(|it| !request.name.contains(&it.to_string()))
+            || stem.len() > 3 && !catalog::is_cuda(&request.name) && coming.iter().any(|name| name.contains(&stem))
+            // torch loads a whole toolkit, and we cannot tell which until it is there.
+            || coming.iter().any(|name| name == "torch") && catalog::is_cuda(&request.name) && !catalog::is_driver(&request.name)
+        {
+            request.status = Status::Unknown;
+        }
+    }
+
+    /// Keeps a load that nothing depends on, and reports it only if it works.
+    fn commit_quietly(&mut self, attempt: Attempt) {
+        if attempt.load.failed() {
+            self.process.undo(&attempt.load);
+        } else {
+            self.commit(attempt, Weight::Required, "");
+        }
+    }
+
+    fn commit(&mut self, attempt: Attempt, weight: Weight, reason: &str) {
+        let failed = attempt.failed();
+        let Attempt { load, requests } = attempt;
+        let number = self.requests.last().map_or(0, |request| request.load + 1);
+        self.requests.extend(requests.into_iter().map(|request| Request {
+            need: if weight == Weight::Required { Need::Required } else { Need::Optional },
+            uncertain: weight == Weight::Sometimes,
+            harmless: (weight == Weight::Optional && request.failed()).then(|| reason.to_owned()),
+            load: number,
+            ..request
+        }));
+        // After a required load we go on as if it had been mended, to find what fails next.
+        if failed && weight != Weight::Required {
+            return self.process.undo(&load);
+        }
+        self.process.make_global(&load);
+        let arrivals =
+            load.steps.iter().filter_map(|step| step.object).filter(|id| load.is_new(*id)).unique();
+        for id in arrivals.collect_vec() {
+            let path = self.process.path(id);
+            let binary =
+                self.scene.loader.files.binary(path).ok().filter(|binary| !binary.is_expected());
+            let soname = binary.and_then(|it| it.elf.soname.clone()).unwrap_or_default();
+            for (part, is_vital) in catalog::parts_of(&soname.to_string_lossy()) {
+                self.open(
+                    part.as_ref(),
+                    id,
+                    weight.max(if is_vital { Weight::Required } else { Weight::Sometimes }),
+                    reason,
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Libraries that Python code loads by path, out of the loader's sight.
+
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex::Regex;
+
+use super::{Scene, Subject};
+use crate::catalog;
+use crate::model::{Library, OwnerKind, Soname};
+
+/// The copies in NVIDIA's wheels of the libraries that `source` names, in its order.
+pub(super) fn named_in(scene: Scene, source: &str, cuda: Option<u32>) -> Vec<PathBuf> {
+    static NAME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"["']lib([A-Za-z_-]+)\.so"#).expect("the pattern is valid"));
+    let code = source.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let stems = code
+        .flat_map(|line| NAME.captures_iter(line))
+        .filter_map(|found| found.get(1))
+        .map(|it| it.as_str());
+    let copy_of = |stem: &str| {
+        let fits =
+            |copy: &&Library| copy.cuda.zip(cuda).is_none_or(|(ours, wanted)| ours == wanted);
+        let mut copies = in_wheels(scene).filter(fits);
+        copies.find(|copy| Soname::family(&copy.soname) == stem).map(|copy| copy.path.to_path_buf())
+    };
+    stems.unique().filter_map(copy_of).collect()
+}
+
+fn in_wheels(scene: Scene<'_>) -> impl Iterator<Item = &Library> {
+    let copies = scene.machine.libraries.iter();
+    copies.filter(move |copy| {
+        copy.unusable.is_none()
+            && copy.owner.kind == OwnerKind::Pip
+            && scene.python.holds(&copy.path)
+    })
+}
+
+/// Whether `subject` finds its libraries with cuda-pathfinder, which looks far beyond the loader.
+pub(super) fn uses_pathfinder(scene: Scene, subject: &Subject) -> bool {
+    subject
+        .distribution
+        .requirements(scene.python, &[])
+        .iter()
+        .any(|it| it.name == "cuda-pathfinder")
+}
+
+/// The libraries that a package may have loaded for itself before it needs them.
+pub(super) fn within_reach(scene: Scene, subject: &Subject) -> Vec<PathBuf> {
+    if uses_pathfinder(scene, subject) {
+        let roots =
+            ["CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"].map(|name| scene.environment.folders(name));
+        let roots = roots
+            .into_iter()
+            .flatten()
+            .filter_map(|root| scene.loader.files.canonical(root))
+            .collect_vec();
+        let is_rooted = |copy: &&Library| {
+            copy.unusable.is_none() && roots.iter().any(|root| copy.path.starts_with(root))
+        };
+        let copies = in_wheels(scene).chain(scene.machine.libraries.iter().filter(is_rooted));
+        return copies
+            .filter(|copy| !catalog::is_driver(&copy.soname))
+            .map(|it| it.path.to_path_buf())
+            .collect();
+    }
+    if subject.framework().is_some() {
+        return Vec::new();
+    }
+    let (files, site) = (scene.loader.files, &subject.distribution.site);
+    let tops = subject
+        .binaries
+        .iter()
+        .filter_map(|path| Some(site.join(path.strip_prefix(site).ok()?.iter().next()?)));
+    let sources = tops
+        .unique()
+        .flat_map(|top| ["__init__.py", "*load*.py", "*librar*.py"].map(|it| files.glob(&top, it)));
+    let loaders = sources.flatten().filter_map(|path| files.text(path));
+    let loaders =
+        loaders.filter(|source| source.contains("CDLL") || source.contains("LoadLibrary"));
+    loaders
+        .flat_map(|source| named_in(scene, &source, subject.distribution.cuda_in_name()))
+        .collect()
+}

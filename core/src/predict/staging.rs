@@ -1,0 +1,172 @@
+//! Makes the files look as they will after an install.
+
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use super::Subject;
+use crate::binary::Architecture;
+use crate::catalog;
+use crate::files::{Files, Wheel, lexical};
+use crate::host::{Distribution, Installed, LoaderSetup, Python, Requirement};
+
+/// A wheel that has been laid into an environment.
+pub struct Staged {
+    /// It, as the subject of a prediction.
+    pub subject: Subject,
+    /// The Python that it is for, if that is not the environment's.
+    pub other_python: Option<String>,
+}
+
+/// An installed distribution that a requirement does not accept.
+pub struct Conflict {
+    /// The distribution that has the requirement.
+    pub requirer: String,
+    /// The requirement.
+    pub requirement: Requirement,
+    /// The version that is there.
+    pub installed: String,
+}
+
+/// Lays `wheel`, whose binaries are `binaries`, into `python` in place of any other version.
+pub fn lay_wheel(
+    files: &mut Files,
+    python: &mut Python,
+    cpu: Architecture,
+    wheel: &Wheel,
+    source: &Path,
+    binaries: &[PathBuf],
+) -> Option<Staged> {
+    let site = python.sites.first()?.clone();
+    let (name, _) = Distribution::name_of(&wheel.metadata)?;
+    for old in python.distributions.extract_if(.., |it| it.name == name) {
+        old.libraries.iter().for_each(|library| files.hide(&library.path));
+    }
+    let place = |path: &PathBuf| lexical(&site.join(path));
+    wheel.members.iter().for_each(|(path, member)| files.lay_member(&place(path), member));
+
+    let binaries = binaries.iter().map(place).collect_vec();
+    let mut distribution = Distribution::read(files, &place(&wheel.metadata))?;
+    let recorded = std::mem::take(&mut distribution.libraries);
+    let installed = |path: &PathBuf| {
+        let known = recorded.iter().find(|library| library.path == *path).cloned();
+        known.unwrap_or_else(|| Installed { path: path.clone(), hash: String::new(), size: None })
+    };
+    distribution.libraries = binaries.iter().map(installed).collect();
+    distribution.wheel = Some(source.to_owned());
+    distribution.read_requirements(files);
+    python.distributions.push(distribution.clone());
+
+    let text = files.text(distribution.metadata.join("WHEEL")).unwrap_or_default();
+    let tags = text
+        .lines()
+        .filter_map(|line| line.strip_prefix("Tag:")?.trim().split('-').next_tuple::<(_, _, _)>())
+        .collect_vec();
+    let is_native = |platform: &str| {
+        platform == "any"
+            || platform.contains("linux")
+                && !platform.contains("musl")
+                && platform.ends_with(cpu.name())
+    };
+    let by_tag = tags
+        .first()
+        .filter(|_| !tags.iter().any(|(.., platform)| is_native(platform)))
+        .map(|(.., it)| (*it).to_owned());
+    let minor = python.version.as_ref().map(crate::model::Version::minor);
+    let suits = |(tag, abi, _): &(&str, &str, &str)| match (
+        tag.strip_prefix("cp3").and_then(|it| it.parse::<u32>().ok()),
+        minor,
+    ) {
+        (Some(built), Some(minor)) => built == minor || *abi == "abi3" && built < minor,
+        _ => !tag.starts_with("cp2"),
+    };
+    let other_python = tags.first().filter(|_| !tags.iter().any(suits)).map(|(tag, ..)| {
+        let digits = tag.trim_start_matches("cp");
+        digits
+            .split_at_checked(1)
+            .map_or(digits.to_owned(), |(major, minor)| format!("{major}.{minor}"))
+    });
+    let subject =
+        Subject { distribution, binaries, is_named: true, foreign: by_tag, coming: Vec::new() };
+    Some(Staged { subject, other_python })
+}
+
+/// Lays in the NVIDIA libraries that the requirements of `subject` will bring. What is installed
+/// stays as it is, and is returned if a requirement does not accept it.
+pub fn expect_requirements(
+    files: &mut Files,
+    python: &mut Python,
+    cpu: Architecture,
+    subject: &mut Subject,
+    extras: &[String],
+) -> Vec<Conflict> {
+    let requirements = subject.distribution.requirements(python, extras);
+    let (mut conflicts, site) = (Vec::new(), subject.distribution.site.clone());
+    for requirement in &requirements {
+        match python.distribution(&requirement.name) {
+            Some(there)
+                if !there.version.is_empty()
+                    && (catalog::framework(&there.name).is_some()
+                        || Subject::installed(there).is_nvidia())
+                    && !requirement.admits(&there.version) =>
+            {
+                conflicts.push(Conflict {
+                    requirer: subject.distribution.name.clone(),
+                    requirement: requirement.clone(),
+                    installed: there.version.clone(),
+                });
+            }
+            Some(_) => {}
+            None => subject.coming.push(requirement.name.clone()),
+        }
+    }
+    // A wheel that is required by name has a version; one that comes with another does not.
+    let wheels = requirements
+        .iter()
+        .flat_map(|it| it.nvidia_wheels().into_iter().map(move |wheel| (it, wheel)));
+    for (requirement, (name, contents)) in wheels.sorted_by_key(|(it, (name, _))| it.name != *name)
+    {
+        if python.distribution(name).is_some() {
+            continue;
+        }
+        let paths = contents
+            .sonames
+            .iter()
+            .map(|soname| site.join(contents.folder).join(soname))
+            .collect_vec();
+        paths.iter().for_each(|path| files.lay_expected(path, cpu));
+        python.distributions.push(Distribution {
+            name: name.to_owned(),
+            version: requirement.pinned().filter(|_| requirement.name == name).unwrap_or_default(),
+            site: site.clone(),
+            libraries: paths
+                .into_iter()
+                .map(|path| Installed { path, hash: String::new(), size: None })
+                .collect(),
+            ..Distribution::default()
+        });
+    }
+    conflicts
+}
+
+/// Lays in a working driver, as a container runtime or a compute node would.
+pub fn assume_driver(files: &mut Files, setup: &LoaderSetup) {
+    for name in [
+        "libcuda.so.1",
+        "libcuda.so",
+        "libnvidia-ml.so.1",
+        "libnvidia-ptxjitcompiler.so.1",
+        "libnvcuvid.so.1",
+        "libnvidia-encode.so.1",
+    ] {
+        // An image often has empty files where its runtime will mount the driver.
+        let cached = setup
+            .cache
+            .find(name.as_ref(), &setup.subfolders)
+            .filter(|it| !crate::host::is_stub(it) && !crate::host::is_compat(it));
+        files.lay_expected(
+            &cached.map_or_else(|| setup.default_folders[0].join(name), Path::to_owned),
+            setup.architecture,
+        );
+    }
+}
