@@ -7,4 +7,5 @@ mod libs;
 mod project;
 mod real;
 mod run;
+mod scan;
 mod support;

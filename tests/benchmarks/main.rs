@@ -2,13 +2,18 @@
 //! all, and `cargo bench -- NAME` those whose name has NAME in it. They need the real inputs.
 
 mod measure;
+mod scanning;
 #[path = "../support/mod.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod support;
 mod tracing;
 
-const BENCHMARKS: &[(&str, fn())] =
-    &[("run-torch", tracing::import_torch), ("run-dlopen", tracing::per_dlopen)];
+const BENCHMARKS: &[(&str, fn())] = &[
+    ("run-torch", tracing::import_torch),
+    ("run-dlopen", tracing::per_dlopen),
+    ("scan", scanning::full_pass),
+    ("peer-auditwheel", scanning::auditwheel),
+];
 
 fn main() {
     let filter =

@@ -41,3 +41,16 @@ pub(crate) fn seconds(command: &mut Command) -> f64 {
     assert!(matches!(status.code(), Some(0 | 1)), "{command:?}: {status}");
     start.elapsed().as_secs_f64()
 }
+
+/// The most memory that `command` holds at once, in MB.
+pub(crate) fn megabytes(command: &mut Command) -> i64 {
+    #[expect(clippy::zombie_processes, reason = "wait4 waits for it")]
+    let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    // SAFETY: all zeros is a valid `rusage`, and the call only fills it in.
+    let usage = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::wait4(child.id().cast_signed(), &mut 0, 0, &raw mut usage);
+        usage
+    };
+    usage.ru_maxrss / 1024
+}

@@ -17,3 +17,13 @@ pub(crate) fn input(path: &str) -> String {
 pub(crate) fn python(environment: &str) -> String {
     input(&format!("{environment}/bin/python"))
 }
+
+/// The wheel whose file name begins with `start`, for Linux on x86-64 if there are several.
+pub(crate) fn wheel(start: &str) -> String {
+    let paths = std::fs::read_dir(input("wheels")).unwrap().map(|entry| entry.unwrap().path());
+    let named = paths.filter(|path| path.file_name().unwrap().to_str().unwrap().starts_with(start));
+    named
+        .map(|path| path.to_str().unwrap().to_owned())
+        .max_by_key(|path| path.ends_with("x86_64.whl"))
+        .unwrap()
+}

@@ -67,6 +67,23 @@ impl Sandbox {
         Outcome::new(&output, &json.unwrap_or_else(|_| panic!("no report from {line}: {output:?}")))
     }
 
+    /// Packs `folder` as `folder.whl`.
+    pub(crate) fn wheel(&self, folder: &str) -> &Self {
+        let mut archive = zip::ZipWriter::new(
+            std::fs::File::create(self.path(&format!("{folder}.whl"))).unwrap(),
+        );
+        for name in self.build(&format!("cd '{folder}'; find * -type f | sort")).lines() {
+            archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+            std::io::copy(
+                &mut std::fs::File::open(self.root.join(folder).join(name)).unwrap(),
+                &mut archive,
+            )
+            .unwrap();
+        }
+        archive.finish().unwrap();
+        self
+    }
+
     /// Runs a shell line, and gives all that it printed.
     pub(crate) fn text(&self, line: &str) -> String {
         String::from_utf8(self.shell(&format!("exec 2>&1\n{line}")).stdout).unwrap()

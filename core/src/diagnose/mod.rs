@@ -126,15 +126,18 @@ pub fn diagnose<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
         case.requests.iter().filter(|request| request.is_doubt()).filter(is_new).collect();
     let mut diagnoses = explain(certain);
     for mut doubt in explain(doubtful) {
-        // The cure for the rest of a product brings these parts of it too.
-        let product =
-            |request: &&Request| catalog::identify(&request.name).map(|it| &it.component.key);
-        let covers = |it: &Diagnosis| {
-            doubt.requests.iter().all(|part| {
-                product(part).is_some() && it.requests.iter().map(product).contains(&product(part))
-            })
-        };
-        if !diagnoses.iter().any(covers) {
+        let twin = diagnoses.iter_mut().find(|it| {
+            it.finding.code == doubt.finding.code && it.finding.severity == Severity::Error
+        });
+        if let Some(twin) = twin {
+            // One round of fixes should be enough, so the cure takes these in as well.
+            let names = prose::some_of(&doubt.finding.libraries, 2);
+            twin.finding.cause = format!(
+                "{}. The fix also covers {names}, which some operations may need",
+                twin.finding.cause
+            );
+            twin.requests.extend(doubt.requests);
+        } else {
             doubt.finding.severity = Severity::Warning;
             doubt.finding.summary.push_str(", which some operations may need");
             diagnoses.push(doubt);

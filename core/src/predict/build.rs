@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::{Scene, Subject};
+use super::{Scene, Subject, openings};
 use crate::binary::Fatbins;
 use crate::catalog::{self, Framework};
 use crate::model::{CudaVersion, FilePath, GpuCode, Need, Reach, Request};
@@ -82,6 +82,10 @@ impl Build {
         let links_cuda = |path: &PathBuf| {
             files.links(path).is_ok_and(|it| it.iter().any(|name| catalog::is_cuda(name)))
         };
+        let is_gpu_build = |framework| {
+            openings::is_configured(scene, subject, framework)
+                || subject.binaries.iter().any(|it| subject.relative(it).contains("/cuda/"))
+        };
         Self {
             name: distribution.name.clone(),
             title: format!("{} {}", distribution.name, distribution.version).trim_end().to_owned(),
@@ -89,7 +93,8 @@ impl Build {
             framework,
             uses_cuda: cuda.is_some()
                 || !code.is_empty()
-                || subject.binaries.iter().any(links_cuda),
+                || subject.binaries.iter().any(links_cuda)
+                || framework.is_some_and(is_gpu_build),
             cuda,
             code,
             names,

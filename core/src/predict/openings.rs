@@ -46,6 +46,15 @@ pub(super) fn of_framework(
     openings.filter_map(|opening| Some((name(opening)?, opening.need))).collect()
 }
 
+/// Whether the framework's header gives a version for any CUDA library.
+pub(super) fn is_configured(scene: Scene, subject: &Subject, framework: &Framework) -> bool {
+    let macros = macros(scene, subject, framework);
+    framework
+        .openings(&subject.distribution.version)
+        .flat_map(|it| &it.macros)
+        .any(|name| macros.contains_key(name))
+}
+
 /// The string macros of the framework's header that are not empty.
 fn macros(scene: Scene, subject: &Subject, framework: &Framework) -> HashMap<String, String> {
     let files = scene.loader.files;

@@ -219,8 +219,7 @@ impl Plan<'_> {
     /// Of several builds, the one for its framework's CUDA, or one that loads, or else the one that
     /// the driver would suit.
     fn choose(&mut self, entries: &[Entry]) -> Option<CudaVersion> {
-        let builds =
-            entries.iter().filter_map(|entry| entry.alternative).sorted().rev().collect_vec();
+        let builds = entries.iter().filter_map(|entry| entry.alternative).collect_vec();
         let ceiling = self
             .scene
             .machine
@@ -228,14 +227,17 @@ impl Plan<'_> {
             .driver_cuda
             .unwrap_or(catalog::newest_minor(catalog::USUAL_CUDA));
         self.host_cuda.and_then(|cuda| entries::choose(&builds, cuda)).or_else(|| {
-            let mut working = entries.iter().filter(|it| {
+            let loads = |it: &&Entry| {
                 it.alternative.is_some() && self.succeeds(it.path.as_os_str(), ObjectId::PROGRAM)
-            });
-            let working = working.by_ref().filter_map(|entry| entry.alternative).collect_vec();
-            entries::choose(&working, ceiling)
-                .or(working.into_iter().min())
-                .or(entries::choose(&builds, ceiling))
-                .or(builds.last().copied())
+            };
+            let working =
+                entries.iter().filter(loads).filter_map(|entry| entry.alternative).collect_vec();
+            let candidates = if working.is_empty() { builds } else { working }.into_iter();
+            candidates
+                .clone()
+                .filter(|build| build.major <= ceiling.major)
+                .max()
+                .or(candidates.min())
         })
     }
 

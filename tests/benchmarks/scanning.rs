@@ -1,0 +1,40 @@
+//! A scan beside the least that reading a wheel can cost, and beside its nearest peer.
+
+use crate::measure::{megabytes, paired, seconds};
+use crate::support::inputs::{input, python, wheel};
+use crate::support::{CUDATRACE, Sandbox};
+
+const WHEELS: [&str; 2] = ["tensorflow-2.15", "torch-2.5.1"];
+
+pub(crate) fn full_pass() {
+    let (sandbox, python) = (Sandbox::new(), python("python311"));
+    for (name, path) in WHEELS.map(|name| (name, wheel(name))) {
+        let scan = || {
+            let mut command = sandbox.command(CUDATRACE);
+            command.args(["scan", "--thorough", "--python", &python, &path]);
+            command
+        };
+        let pair = paired(
+            5,
+            || seconds(&mut scan()),
+            || seconds(sandbox.command(&python).args(["-m", "zipfile", "-t", &path])),
+        );
+        println!(
+            "  {name}: {:.2} s, zipfile -t {:.2} s, ratio {:.2} (target 0.50); {} MB (target 256)",
+            pair.ours,
+            pair.yardstick,
+            pair.ratio,
+            megabytes(&mut scan())
+        );
+    }
+}
+
+pub(crate) fn auditwheel() {
+    let sandbox = Sandbox::new();
+    for name in WHEELS {
+        let time = seconds(
+            sandbox.command(&input("auditwheel/bin/auditwheel")).args(["show", &wheel(name)]),
+        );
+        println!("  {name}: auditwheel show {time:.1} s");
+    }
+}
