@@ -8,4 +8,5 @@ mod project;
 mod real;
 mod run;
 mod scan;
+mod smoke;
 mod support;

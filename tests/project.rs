@@ -15,7 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["files"],
     &["host"],
     &["loader"],
-    &["trace", "predict"],
+    &["trace", "predict", "smoke"],
     &["diagnose"],
     &["fix"],
     &["pipeline"],

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum};
 use cudatrace_core::model::{ComputeCapability, DriverVersion};
-use cudatrace_core::pipeline::Target;
+use cudatrace_core::pipeline::{PATIENCE, Target};
 
 const EXAMPLES: &str = "\
 Examples:
   cudatrace python train.py        which CUDA libraries does it get, and why not the rest?
   cudatrace scan torch-*.whl       what will it miss here, once it is installed?
+  cudatrace smoke                  does the GPU itself work?
   cudatrace libs cudnn             every cuDNN on this machine";
 
 /// Finds out why a program is not using the GPU, and the smallest change that cures it.
@@ -38,6 +39,14 @@ pub(crate) enum Command {
     Run(RunOptions),
     /// Predict which CUDA libraries a package will miss, before installing it
     Scan(ScanOptions),
+    /// Run kernels on the GPU, and check their results
+    Smoke {
+        #[command(flatten)]
+        options: SmokeOptions,
+        /// The Python whose cuBLAS, cuDNN and NVRTC to try [default: the active one]
+        #[arg(long, value_name = "PATH")]
+        python: Option<PathBuf>,
+    },
     /// List every CUDA library on this machine, with its version and owner
     Libs {
         /// Only those with this in their name or owner; * and ? are wildcards
@@ -61,10 +70,25 @@ pub(crate) struct RunOptions {
 }
 
 #[derive(Args)]
+pub(crate) struct SmokeOptions {
+    /// Run kernels on this GPU only, by its index among the visible ones
+    #[arg(long, value_name = "N")]
+    pub(crate) device: Option<u32>,
+    /// How long one check on the GPU may take
+    #[arg(long, value_name = "SECONDS", default_value_t = PATIENCE.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    pub(crate) timeout: u64,
+}
+
+#[derive(Args)]
 pub(crate) struct ScanOptions {
     /// A wheel, 'wheel[extra]', library, program, package folder, folder of wheels or environment
     #[arg(value_name = "TARGET", required = true)]
     pub(crate) targets: Vec<PathBuf>,
+    /// Then run kernels on the GPU, with the installed libraries that were chosen
+    #[arg(long, conflicts_with_all = ["root", "driver", "gpu"])]
+    pub(crate) smoke: bool,
+    #[command(flatten)]
+    pub(crate) checks: SmokeOptions,
     /// Read every binary from end to end, and take nothing from a cache
     #[arg(long)]
     pub(crate) thorough: bool,

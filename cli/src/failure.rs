@@ -13,6 +13,8 @@ pub(crate) enum Failure {
     Input(#[from] InputError),
     #[error("cannot write the report: {0}")]
     Output(io::Error),
+    #[error("cannot make a folder to work in: {0}")]
+    Folder(io::Error),
     #[error("cannot run {program}: {reason}")]
     Start { program: String, reason: String, status: u8 },
 }

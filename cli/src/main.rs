@@ -7,6 +7,7 @@ mod output;
 mod render;
 mod run;
 mod scan;
+mod smoke;
 
 use std::process::ExitCode;
 
@@ -22,6 +23,7 @@ fn main() -> ExitCode {
     if run::witness::is_this_process() {
         return run::witness::serve();
     }
+    smoke::serve_if_worker();
     execute(Arguments::parse()).unwrap_or_else(|failure| failure.report())
 }
 
@@ -30,6 +32,10 @@ fn execute(arguments: Arguments) -> Result<ExitCode, Failure> {
     let report = match command {
         Command::Run(options) => return run::run(&options, &style),
         Command::Scan(options) => return scan::scan(options, &style),
+        Command::Smoke { options, python } => {
+            let (_folder, smoke) = smoke::prepare(&options)?;
+            pipeline::smoke(&pipeline::Target { python, ..Default::default() }, &smoke)?
+        }
         Command::Libs { pattern, target } => pipeline::libs(&target.into(), pattern.as_deref())?,
     };
     Output::open(&style, output::Stream::Stdout)?.write(&report)?;

@@ -20,11 +20,14 @@ pub(crate) fn scan(options: ScanOptions, style: &Style) -> Result<ExitCode, Fail
         bar.set_length(total);
         bar.set_position(done);
     };
+    let smoke = options.smoke.then(|| crate::smoke::prepare(&options.checks)).transpose()?;
+    let smoke = smoke.as_ref().map(|(_, smoke)| smoke);
     let target = options.target.into();
     let (report, errors) = pipeline::scan(&Scan {
         words: &options.targets,
         target: &target,
         all: options.all,
+        smoke,
         progress: &progress,
     });
     bar.finish_and_clear();

@@ -14,6 +14,7 @@ pub mod host;
 pub mod loader;
 
 pub mod predict;
+pub mod smoke;
 pub mod trace;
 
 pub mod diagnose;

@@ -84,6 +84,8 @@ pub enum Event {
     },
     /// The process is exiting, and all that it loaded has been reported.
     Exiting,
+    /// The program set one of [`REPORTED_VARIABLES`]. Text: the name and the value.
+    Assigned,
 }
 
 impl Event {
@@ -101,6 +103,7 @@ impl Event {
             Self::Failed => (8, 0, 0),
             Self::Executing { parent, spawned } => (9, parent.into(), spawned.into()),
             Self::Exiting => (10, 0, 0),
+            Self::Assigned => (11, 0, 0),
         }
     }
 
@@ -122,6 +125,7 @@ impl Event {
             8 => Self::Failed,
             9 => Self::Executing { parent: narrow(first)?, spawned: second != 0 },
             10 => Self::Exiting,
+            11 => Self::Assigned,
             _ => return None,
         })
     }

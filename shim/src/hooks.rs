@@ -3,7 +3,7 @@
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use cudatrace_event::Event;
+use cudatrace_event::{Event, REPORTED_VARIABLES};
 
 use crate::arch::{self, Call, Continuation};
 use crate::link_map::Object;
@@ -36,6 +36,7 @@ hooks! {
     VersionedSymbol = dlvsym,
     Close = dlclose,
     Error = dlerror,
+    Assign = setenv,
     Execl = execl,
     Execle = execle,
     Execlp = execlp,
@@ -100,6 +101,9 @@ pub(crate) unsafe extern "C" fn before(call: &Call, hook: Hook) -> Continuation 
             Hook::Close => {
                 settle(0);
                 objects::expect_unloading();
+            }
+            Hook::Assign => {
+                assign(CText::at(first), CText::at(second), third.trailing_zeros() < u32::BITS);
             }
             Hook::Execve | Hook::Execvpe => children::exec(CText::at(first), Variables::at(third)),
             Hook::Execl | Hook::Execle | Hook::Execlp | Hook::Execv | Hook::Execvp => {
@@ -177,6 +181,16 @@ unsafe fn settle(handle: usize) {
         // SAFETY: the real function is about to read the same object.
         let used = unsafe { (handle as *const Object).as_ref() };
         recorder.record(Event::Settled, &[used.map_or(CText::EMPTY, Object::name)]);
+    }
+}
+
+/// Scripts set `CUDA_VISIBLE_DEVICES` and `LD_LIBRARY_PATH` themselves, with and without effect.
+fn assign(name: CText, value: CText, overwrites: bool) {
+    if let Some(known) = REPORTED_VARIABLES.iter().find(|known| name.clone().is(known))
+        && (overwrites || !Variables::current().any(|entry| entry.value_of(known).is_some()))
+        && let Some(recorder) = Recorder::existing().filter(|it| it.is_introduced())
+    {
+        recorder.record(Event::Assigned, &[name, value]);
     }
 }
 

@@ -138,7 +138,13 @@ fn predictions_for_other_releases_agree_with_their_traces() {
             };
             names(outcome, is_asked).into_iter().map(str::to_owned).collect()
         };
-        assert_eq!(required(&scanned), required(&traced), "{name}");
+        let (predicted, seen) = (required(&scanned), required(&traced));
+        assert!(
+            predicted.is_subset(&seen),
+            "{name} does not need {:?}",
+            predicted.difference(&seen)
+        );
+        assert!(seen.difference(&predicted).all(|it| scanned.request(it).uncertain), "{name}");
     }
 }
 
@@ -212,8 +218,9 @@ fn torchvision_passes_only_with_its_own_torch() {
         ))
     };
     against_torch("0.20.1").expect(&[]);
-    against_torch("0.19.1").expect(&["abi-mismatch"]);
-    against_torch("0.21.0").expect(&["abi-mismatch"]);
+    // Every symbol that this one uses happens to be there still, so it is only a warning.
+    assert_eq!(against_torch("0.19.1").expect(&["abi-mismatch"]).status, Some(0));
+    assert_eq!(against_torch("0.21.0").expect(&["abi-mismatch"]).status, Some(1));
 }
 
 #[test]

@@ -11,6 +11,7 @@ pub(super) fn write(page: &mut Page, report: &Report) {
     let tally = Tally::of(report);
     let verdict = match &report.program {
         Some(program) => format!("{}. {}", tally.observed(report), ending(program, tally.failed)),
+        None if report.command == "smoke" => super::checks::verdict(report).to_owned(),
         None => format!(
             "{}: {}.",
             prose::some_of(report.targets.iter().map(|it| short(it)), 2),

@@ -1,5 +1,6 @@
 //! A report in each of its formats.
 
+mod checks;
 mod findings;
 mod gpu_code;
 mod headline;
@@ -34,6 +35,7 @@ fn text(report: &Report, style: &Style, mut page: Page) -> String {
     }
     if !style.quiet {
         gpu_code::write(&mut page, report, style.verbose);
+        checks::write(&mut page, report, style.verbose);
     }
     if style.verbose {
         searches::write(&mut page, report);

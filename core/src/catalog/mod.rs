@@ -2,12 +2,14 @@
 //!
 //! The tables are part of the binary and tests read every one, so a fault in one is a panic.
 
+mod errors;
 mod frameworks;
 mod libraries;
 mod optional;
 mod packages;
 mod releases;
 
+pub use errors::{DriverError, driver_error};
 pub use frameworks::{
     Framework, Opening, Weight, framework, framework_of_symbol, framework_providing,
     is_framework_import,

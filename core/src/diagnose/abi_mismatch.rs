@@ -5,7 +5,8 @@ use itertools::Itertools;
 use super::{Case, Diagnosis, Remedy, Unexplained};
 use crate::catalog;
 use crate::model::prose::demangle;
-use crate::model::{Code, Fault, Request, prose};
+use crate::model::{Code, Fault, Finding, Request, Severity, Version, prose};
+use crate::predict::Build;
 
 pub(super) fn find<'a>(
     case: &Case<'a>,
@@ -35,7 +36,7 @@ pub(super) fn find<'a>(
     let evidence = undefined.iter().take(20).map(|symbol| format!("undefined: {symbol}"));
     let mut diagnosis = case.explain(Code::AbiMismatch, requests, summary, cause).citing(evidence);
     diagnosis.finding.asked_by.clear();
-    Some(diagnosis.with([Remedy::Match { framework }]))
+    Some(diagnosis.with([Remedy::Match { extension, framework }]))
 }
 
 fn symbols(request: &Request) -> &[String] {
@@ -43,4 +44,32 @@ fn symbols(request: &Request) -> &[String] {
         Some(Fault::UndefinedSymbols { symbols }) => symbols,
         _ => &[],
     }
+}
+
+/// An extension that links, and pins another release of its framework. C++ layouts change between
+/// releases even where no symbol does.
+pub(super) fn pinned<'a>(case: &Case<'a>, known: &[Diagnosis]) -> Vec<Diagnosis<'a>> {
+    let diagnose = |build: &'a Build| {
+        let python = case.machine.python_of(&build.site)?;
+        let (extension, host) =
+            (python.distribution(&build.name)?, python.distribution(&build.extends?.name)?);
+        let requirements = extension.requirements(python, &[]);
+        let pin = requirements
+            .iter()
+            .find(|it| it.name == host.name && !it.admits(&host.version))?
+            .pinned()?;
+        let release = |version: &str| Version::leading(version).map(|it| (it.major(), it.minor()));
+        let summary =
+            format!("{} was built for another {} than {}", build.title, host.name, host.version);
+        let cause = format!(
+            "it requires {} {pin}. No symbol is missing, so it loads, and it may crash later",
+            host.name
+        );
+        let is_new = release(&pin) != release(&host.version)
+            && known.iter().all(|it| it.finding.summary != summary);
+        let finding = Finding::new(Code::AbiMismatch, Severity::Warning, summary, cause);
+        let remedy = Remedy::Match { extension: Some(extension), framework: Some(&host.name) };
+        is_new.then(|| Diagnosis::from(finding).with([remedy]))
+    };
+    case.builds.iter().filter_map(diagnose).collect()
 }

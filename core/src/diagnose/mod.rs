@@ -3,6 +3,7 @@
 mod abi_mismatch;
 mod cpu_only_build;
 mod damaged_file;
+pub mod device;
 mod driver_too_old;
 mod gpu_arch_unsupported;
 mod harmless;
@@ -24,10 +25,11 @@ use crate::catalog;
 use crate::host::Machine;
 use crate::model::prose::demangle;
 use crate::model::{
-    Code, CudaVersion, DriverVersion, Ending, Evidence, Finding, Fix, Process, Request, Severity,
-    Status, Via, prose,
+    Code, CudaVersion, DriverVersion, Ending, Finding, Fix, Process, Request, Severity, Status,
+    Via, prose,
 };
 use crate::predict::Build;
+use crate::smoke::Probe;
 
 /// The evidence.
 pub struct Case<'a> {
@@ -39,6 +41,10 @@ pub struct Case<'a> {
     pub machine: &'a Machine,
     /// What the packages concerned were built for.
     pub builds: &'a [Build],
+    /// What the driver said, if it was asked. Otherwise the machine's files are all that we have.
+    pub probe: Option<&'a Probe>,
+    /// Whether the question is about the machine rather than about a program on it.
+    pub is_about_machine: bool,
     /// How the program ended, if one was run to its end.
     pub ending: Option<Ending>,
 }
@@ -76,7 +82,9 @@ pub enum Remedy<'a> {
     /// Install the build of an extension that goes with its framework.
     Match {
         /// The framework's distribution, if the symbols tell.
-        framework: Option<&'static str>,
+        framework: Option<&'a str>,
+        /// The extension's, if it has one.
+        extension: Option<&'a crate::host::Distribution>,
     },
     /// Load this library when the program starts.
     Preload(std::path::PathBuf),
@@ -102,6 +110,7 @@ const CAUSES: &[Cause] = &[
     host_runtime::old_library,
     host_runtime::refusal,
     abi_mismatch::find,
+    no_driver::placeholder,
     shadowed::find,
     damaged_file::find,
     library_too_old::find,
@@ -143,6 +152,8 @@ pub fn diagnose<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
             diagnoses.push(doubt);
         }
     }
+    diagnoses.extend(abi_mismatch::pinned(case, &diagnoses));
+    diagnoses.extend(device::find(case));
     diagnoses.extend(driver_too_old::find(case));
     diagnoses.extend(gpu_arch_unsupported::find(case));
     diagnoses.extend(cpu_only_build::find(case));
@@ -153,7 +164,8 @@ pub fn diagnose<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
 /// Puts the most fundamental first: errors, what was seen before what is foreseen, then by code.
 pub fn sort(diagnoses: &mut [Diagnosis]) {
     diagnoses.sort_by_key(|diagnosis| {
-        let is_seen = diagnosis.requests.iter().any(|it| it.evidence != Evidence::Predicted);
+        let is_seen =
+            diagnosis.requests.is_empty() || diagnosis.requests.iter().any(|it| !it.foreseen);
         (diagnosis.finding.severity, !is_seen, diagnosis.finding.code)
     });
 }
@@ -219,10 +231,17 @@ impl<'a> Case<'a> {
         if self.machine.is_assumed { machine.or(loaded) } else { loaded.or(machine) }
     }
 
+    /// The process that made `request`, or else the user's own.
+    fn process_of(&self, request: &Request) -> Option<&'a Process> {
+        self.processes
+            .iter()
+            .rfind(|process| Some(process.pid) == request.process)
+            .or(self.processes.first())
+    }
+
     /// A variable of the process that made `request`, if it is set and not empty.
     pub fn variable(&self, request: &Request, name: &str) -> Option<&'a str> {
-        let own = self.processes.iter().rfind(|process| Some(process.pid) == request.process);
-        let value = own.or(self.processes.first())?.environment.get(name)?;
+        let value = self.process_of(request)?.environment.get(name)?;
         (!value.is_empty()).then_some(value)
     }
 }

@@ -2,7 +2,8 @@
 
 use super::{Workshop, installer};
 use crate::catalog;
-use crate::model::{Fix, Request};
+use crate::host::Distribution;
+use crate::model::Fix;
 use crate::predict::Build;
 
 /// A build of the same package that suits this driver and GPU.
@@ -47,13 +48,12 @@ pub(super) fn with_cuda(workshop: &Workshop, build: &Build) -> Option<Fix> {
 /// The build of an extension that goes with its framework.
 pub(super) fn matching(
     workshop: &Workshop,
-    requests: &[&Request],
+    extension: Option<&Distribution>,
     framework: Option<&str>,
-) -> Vec<Fix> {
+) -> Fix {
     let machine = workshop.case.machine;
     let fixes = || {
-        let path = requests[0].path.as_ref()?;
-        let (python, extension) = (machine.python_of(path)?, machine.distribution_of(path)?);
+        let (python, extension) = (machine.python_of(&extension?.site)?, extension?);
         let framework = python.distribution(framework?)?;
         let requirements = extension.requirements(python, &[]);
         let pinned = requirements
@@ -76,9 +76,6 @@ pub(super) fn matching(
             )
         })
     };
-    vec![
-        fixes().unwrap_or_else(|| {
-            Fix::advice("Build it again against the libraries that are installed")
-        }),
-    ]
+    fixes()
+        .unwrap_or_else(|| Fix::advice("Build it again against the libraries that are installed"))
 }

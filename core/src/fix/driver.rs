@@ -19,6 +19,15 @@ pub(super) fn install(machine: &Machine, requests: &[&Request]) -> Vec<Fix> {
             "Install NVIDIA's driver in Windows, never a Linux one inside WSL, and then update WSL",
             "wsl.exe --update",
         )
+    } else if platform.jetson && !platform.container {
+        Fix::command(
+            "Install the driver that belongs to this board's JetPack",
+            "sudo apt install nvidia-l4t-cuda",
+        )
+    } else if platform.family == Family::Nix && !platform.container {
+        Fix::advice(
+            "Set services.xserver.videoDrivers = [ \"nvidia\" ] and hardware.graphics.enable = true, and rebuild",
+        )
     } else if platform.container {
         let options = if needs_video { "-e NVIDIA_DRIVER_CAPABILITIES=all " } else { "" };
         Fix::advice(format!(

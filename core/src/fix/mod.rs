@@ -44,7 +44,9 @@ impl Workshop<'_> {
             Remedy::Install => install::missing(self, requests),
             Remedy::Upgrade => install::newer(self, requests),
             Remedy::Reinstall => install::again(self, requests),
-            Remedy::Match { framework } => builds::matching(self, requests, framework),
+            Remedy::Match { extension, framework } => {
+                vec![builds::matching(self, extension, framework)]
+            }
             Remedy::OtherBuild(build) => vec![builds::suitable(self, build)],
             Remedy::GpuBuild(build) => Vec::from_iter(builds::with_cuda(self, build)),
             Remedy::NewerDriver(cuda) => vec![driver::upgrade(self.case.machine, cuda)],

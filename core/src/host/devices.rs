@@ -6,6 +6,9 @@ use crate::files::Files;
 use crate::model::{DriverVersion, FilePath, Gpu};
 
 const NVIDIA: &str = "0x10de";
+/// A display controller, which leaves out a card's audio.
+const CLASS_GPU: &str = "0x03";
+const CLASS_SWITCH: &str = "0x0680";
 
 /// Whether the machine has an NVIDIA GPU.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,6 +24,7 @@ pub enum Presence {
 
 /// The kernel's side of CUDA.
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "these are separate facts about a machine")]
 pub struct Devices {
     /// Whether there is a GPU.
     pub presence: Presence,
@@ -28,36 +32,97 @@ pub struct Devices {
     pub gpus: Vec<Gpu>,
     /// The version of the loaded `nvidia` module.
     pub module: Option<DriverVersion>,
+    /// Whether the `nvidia_uvm` module is loaded.
+    pub has_uvm_module: bool,
+    /// The device files that CUDA needs and that are not there.
+    pub missing_nodes: Vec<&'static str>,
+    /// Whether `nvidia-modprobe` is there, with which libcuda loads modules and makes those files.
+    pub has_modprobe_helper: bool,
+    /// Whether the firmware lets only signed modules load.
+    pub secure_boot: bool,
+    /// A file that forbids the `nvidia` module to load.
+    pub blacklist: Option<FilePath>,
+    /// Whether a laptop's GPU has been switched off.
+    pub is_powered_off: bool,
+    /// Whether the GPUs are joined by NVSwitches.
+    pub has_switches: bool,
+    /// Whether the fabric manager, which those need, is running.
+    pub has_fabric_manager: bool,
 }
 
 impl Devices {
     pub(super) fn read(files: &Files) -> Self {
         let bus = files.list("/sys/bus/pci/devices");
-        let mut gpus: Vec<Gpu> = bus.iter().filter_map(|device| on_bus(files, device)).collect();
+        let of_class = |class: &'static str| {
+            let starts = |device: &Path, name, start| {
+                files.text(device.join(name)).is_some_and(|it| it.starts_with(start))
+            };
+            bus.iter().filter(move |device| {
+                starts(device, "vendor", NVIDIA) && starts(device, "class", class)
+            })
+        };
+        let driver = |device: &Path| {
+            files.link_target(&device.join("driver")).map(|it| FilePath::from(it).name())
+        };
+        let mut gpus: Vec<Gpu> =
+            of_class(CLASS_GPU).map(|device| gpu(files, device, driver(device))).collect();
         // A sandbox may show the driver's own list and no bus.
         if gpus.is_empty() {
             let known = files.list("/proc/driver/nvidia/gpus");
             gpus =
                 known.iter().map(|folder| gpu(files, folder, Some("nvidia".to_owned()))).collect();
         }
-        let signs = ["/dev/nvidiactl", "/etc/nv_tegra_release"];
-        let presence = if !gpus.is_empty() || signs.into_iter().any(|sign| files.exists(sign)) {
+        // Run as root, libcuda makes /dev/nvidiactl even on a machine without a GPU, so that is no sign.
+        let has_node = !files.glob("/dev", "nvidia[0-9]*").is_empty();
+        let presence = if !gpus.is_empty() || has_node || files.exists("/etc/nv_tegra_release") {
             Presence::Present
         } else if bus.is_empty() || files.exists("/dev/dxg") {
             Presence::Unknown
         } else {
             Presence::Absent
         };
-        Self { presence, gpus, module: module_version(files) }
+        if presence == Presence::Absent {
+            return Self { presence, module: module_version(files), ..Self::default() };
+        }
+        // A device without power answers every read with ones. One that merely sleeps has a driver,
+        // and reading it would wake it.
+        let is_dead = |device: &std::path::PathBuf| {
+            driver(device).is_none()
+                && (files.read_start(&device.join("config"), 2).is_ok_and(|it| it == [0xff; 2])
+                    || files
+                        .text(device.join("power_state"))
+                        .is_some_and(|state| state.trim() == "D3cold"))
+        };
+        let has_switches = of_class(CLASS_SWITCH).next().is_some();
+        let is_manager = |name: std::path::PathBuf| {
+            files.text(name).is_some_and(|it| it.starts_with("nv-fabricmanage"))
+        };
+        let mut secure_boot = files.glob("/sys/firmware/efi/efivars", "SecureBoot-*").into_iter();
+        let mut missing_nodes: Vec<_> = ["/dev/nvidiactl", "/dev/nvidia-uvm"]
+            .into_iter()
+            .filter(|it| !files.exists(it))
+            .collect();
+        missing_nodes.extend((!has_node).then_some("/dev/nvidia0"));
+        Self {
+            presence,
+            gpus,
+            module: module_version(files),
+            has_uvm_module: files.exists("/sys/module/nvidia_uvm")
+                || files
+                    .text("/proc/modules")
+                    .is_some_and(|it| it.lines().any(|line| line.starts_with("nvidia_uvm "))),
+            missing_nodes,
+            has_modprobe_helper: files.exists("/usr/bin/nvidia-modprobe"),
+            secure_boot: secure_boot
+                .any(|path| files.read(path).is_ok_and(|value| value.last() == Some(&1))),
+            blacklist: blacklist(files),
+            is_powered_off: of_class(CLASS_GPU).any(is_dead)
+                || files.text("/proc/acpi/bbswitch").is_some_and(|it| it.trim().ends_with("OFF")),
+            has_switches,
+            has_fabric_manager: has_switches
+                && files.glob("/proc", "[0-9]*/comm").into_iter().any(is_manager),
+        }
     }
-}
-
-fn on_bus(files: &Files, device: &Path) -> Option<Gpu> {
-    let attribute = |name| files.text(device.join(name));
-    // Class 0x03 is a display controller, which leaves out a card's audio and NVSwitches.
-    let is_gpu = attribute("vendor")?.trim() == NVIDIA && attribute("class")?.starts_with("0x03");
-    let driver = files.link_target(&device.join("driver")).map(|it| FilePath::from(it).name());
-    is_gpu.then(|| gpu(files, device, driver))
 }
 
 fn gpu(files: &Files, folder: &Path, kernel_driver: Option<String>) -> Gpu {
@@ -75,4 +140,19 @@ fn module_version(files: &Files) -> Option<DriverVersion> {
         let words = text.lines().next()?.split_whitespace();
         words.filter(|word| word.contains('.')).find_map(|word| word.parse().ok())
     })
+}
+
+fn blacklist(files: &Files) -> Option<FilePath> {
+    let forbids = |line: &str| {
+        matches!(
+            line.split_whitespace().collect::<Vec<_>>()[..],
+            ["blacklist", "nvidia"] | ["alias", "nvidia", "off"]
+        )
+    };
+    let mut settings = ["/etc/modprobe.d", "/lib/modprobe.d"]
+        .into_iter()
+        .flat_map(|folder| files.glob(folder, "*.conf"));
+    settings
+        .find(|path| files.text(path).is_some_and(|text| text.lines().any(forbids)))
+        .map(FilePath::from)
 }

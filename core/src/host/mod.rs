@@ -28,6 +28,9 @@ use crate::catalog;
 use crate::files::Files;
 use crate::model::{ComputeCapability, DriverVersion, Gpu, Host, Library, Soname};
 
+/// Why a stub is of no use.
+pub const STUB: &str = "is a stub for linking";
+
 /// Where to look, besides the usual places.
 #[derive(Default)]
 pub struct Leads {
@@ -116,6 +119,24 @@ impl Machine {
             library.version =
                 self.driver.as_ref().and_then(|driver| driver.to_string().parse().ok());
         }
+    }
+
+    /// Takes in the GPUs that the driver has described.
+    pub fn take_gpus(&mut self, described: &[Gpu]) {
+        for gpu in described {
+            match self
+                .devices
+                .gpus
+                .iter_mut()
+                .find(|known| known.bus.is_some() && known.bus == gpu.bus)
+            {
+                Some(known) => {
+                    *known = Gpu { kernel_driver: known.kernel_driver.take(), ..gpu.clone() }
+                }
+                None => self.devices.gpus.push(gpu.clone()),
+            }
+        }
+        self.summary.gpus.clone_from(&self.devices.gpus);
     }
 
     /// Every copy of the library that `name` means, of any version.

@@ -22,6 +22,7 @@ pub enum Family {
 
 /// The kind of system.
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::struct_excessive_bools, reason = "these are separate facts about a machine")]
 pub struct Platform {
     /// Its host name.
     pub host_name: Option<String>,
@@ -33,6 +34,8 @@ pub struct Platform {
     pub container: bool,
     /// Whether it is WSL, whose driver is Windows'.
     pub wsl: bool,
+    /// Whether it is a Jetson board, whose GPU and driver are built in.
+    pub jetson: bool,
     /// Whether its package manager knows NVIDIA's CUDA repository.
     pub nvidia_repository: bool,
 }
@@ -64,6 +67,7 @@ impl Platform {
             family: family.unwrap_or_default(),
             container: markers.into_iter().any(|marker| files.exists(marker)),
             wsl: kernel.to_lowercase().contains("microsoft") || files.exists("/dev/dxg"),
+            jetson: files.exists("/etc/nv_tegra_release"),
             nvidia_repository: sources.into_iter().any(|it| !files.glob("/", it).is_empty()),
         }
     }

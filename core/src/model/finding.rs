@@ -87,8 +87,20 @@ pub enum Severity {
 )]
 #[serde(rename_all = "kebab-case")]
 pub enum Code {
+    /// The machine has no NVIDIA GPU, or the driver sees none.
+    NoDevice,
+    /// A container was started without its host's GPU or driver.
+    ContainerWithoutGpu,
     /// The NVIDIA driver is not installed.
     NoDriver,
+    /// A toolkit's stub is loaded in place of the driver.
+    StubDriver,
+    /// The driver's library and its kernel module differ.
+    DriverMismatch,
+    /// The kernel's side of the driver is not ready.
+    DeviceNotReady,
+    /// `CUDA_VISIBLE_DEVICES` hides every GPU.
+    DevicesHidden,
     /// The driver is older than the program's CUDA needs.
     DriverTooOld,
     /// The program has no code for this GPU.
@@ -113,6 +125,8 @@ pub enum Code {
     NotOnSearchPath,
     /// A library is asked for under a name that only its development package provides.
     UnversionedName,
+    /// A check on the GPU crashed, hung or gave a wrong result.
+    SmokeFailed,
     /// A package is for another operating system, CPU or Python.
     OtherPlatform,
     /// Installing a package would replace another that is installed.

@@ -162,6 +162,9 @@ pub struct Process {
     pub rank: Option<u32>,
     /// The loader's and CUDA's variables, as they were at exec.
     pub environment: BTreeMap<String, String>,
+    /// Those of them that it set itself later, with their last values.
+    #[serde(default)]
+    pub changed: BTreeMap<String, String>,
 }
 
 /// The architectures that one library has code for.
@@ -189,6 +192,15 @@ pub struct Check {
     pub result: CheckResult,
     /// What was measured, or why not.
     pub detail: String,
+    /// The GPU, by its index among the visible ones.
+    #[serde(default)]
+    pub device: Option<u32>,
+    /// For `libraries`, which one.
+    #[serde(default)]
+    pub library: Option<String>,
+    /// More of what was read or measured, as pairs of a label and a value.
+    #[serde(default)]
+    pub facts: Vec<(String, String)>,
 }
 
 /// How a check went.

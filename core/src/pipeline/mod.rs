@@ -1,15 +1,19 @@
 //! One function per command, from its inputs to a report.
 
 mod foresight;
+mod gpu;
 mod judge;
 mod libs;
 mod run;
 mod scan;
+mod smoke;
 mod target;
 
+pub use gpu::{PATIENCE, Smoke};
 pub use libs::libs;
 pub use run::{Run, run, troubles};
 pub use scan::{Scan, scan};
+pub use smoke::smoke;
 pub use target::{InputError, Target};
 
 use std::path::{Path, PathBuf};

@@ -7,11 +7,12 @@ use itertools::Itertools;
 
 use super::foresight::Foresight;
 use crate::catalog;
-use crate::diagnose::{Case, prepare, tracing};
+use crate::diagnose::{Case, device, prepare, tracing};
 use crate::files::Files;
 use crate::host::{Environment, Leads, LoaderSetup, Machine, Python};
 use crate::loader::{Change, Loader};
-use crate::model::{Ending, Process, Program, Report, Request, Severity};
+use crate::model::{Ending, Evidence, Process, Program, Report, Request, Severity, Status};
+use crate::smoke::{Failure, Probe, Prober};
 use crate::trace::{Replay, Trace, replay};
 
 /// A build or a shell loop starts thousands of processes that have nothing to do with CUDA.
@@ -39,8 +40,10 @@ pub fn run(run: Run) -> Report {
     let setup = LoaderSetup::read(&files);
     let loader = Loader { files: &files, setup: &setup };
     let ending = run.program.ending;
-    let (replayed, machine) = examine(run.trace, loader, ending);
+    let (replayed, mut machine) = examine(run.trace, loader, ending);
     let Replay { processes, mut requests, untraced } = replayed;
+    let probe = ask_driver(run.trace, &requests, &processes, &machine, ending);
+    machine.take_gpus(&probe.gpus);
     let foresights = Foresight::of(run.trace, &requests, &machine);
     let foresee = |change: &Change| {
         foresights.iter().flat_map(|it| it.misses(loader, &machine, change)).collect_vec()
@@ -60,6 +63,8 @@ pub fn run(run: Run) -> Report {
         processes: &processes,
         machine: &machine,
         builds: &builds,
+        probe: Some(&probe),
+        is_about_machine: false,
         ending,
     };
     let mut blind_spots = match &run.obstacle {
@@ -91,6 +96,45 @@ pub fn run(run: Run) -> Report {
         gpu_code: super::judge::gpu_code(&builds),
         ..Report::new("run", machine.summary.clone())
     }
+}
+
+/// Starting a driver takes time, so it is asked only if the program had it and failed, or if the
+/// machine's files look wrong. Only an error code counts against it.
+fn ask_driver(
+    trace: &Trace,
+    requests: &[Request],
+    processes: &[Process],
+    machine: &Machine,
+    ending: Option<Ending>,
+) -> Probe {
+    let ask = || {
+        let request = requests.iter().find(|it| {
+            it.family() == "cuda" && it.status == Status::Ok && it.evidence == Evidence::Observed
+        })?;
+        let case = Case {
+            requests,
+            processes,
+            machine,
+            builds: &[],
+            probe: None,
+            is_about_machine: false,
+            ending,
+        };
+        let has_failed = matches!(ending?, Ending::Exit(1..));
+        let image = trace.images.iter().rfind(|image| Some(image.process) == request.process)?;
+        let mut environment = image.environment.clone();
+        environment.variables.extend(image.changed.clone());
+        environment.variables.remove(std::ffi::OsStr::new(cudatrace_event::LOG_VARIABLE));
+        // The program may have found it by a path of its own.
+        let environment =
+            Change { preload: vec![request.path.as_ref()?.to_path_buf()], ..Change::default() }
+                .environment(&environment);
+        (has_failed || device::suspicion(&case).is_some())
+            .then(|| Prober { environment: &environment, patience: super::PATIENCE }.describe())
+    };
+    let mut probe = ask().unwrap_or_default();
+    probe.failures.retain(|(_, failure)| matches!(failure, Failure::Driver { .. }));
+    probe
 }
 
 /// The required libraries that have failed in the first `loads` loads, and not loaded since.

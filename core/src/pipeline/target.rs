@@ -46,6 +46,8 @@ pub(super) struct Stage {
     pub(super) files: Files,
     pub(super) setup: LoaderSetup,
     pub(super) environment: Environment,
+    /// Whether it is this machine, whose driver can be asked.
+    pub(super) is_here: bool,
 }
 
 impl Target {
@@ -65,7 +67,7 @@ impl Target {
         if self.assumes() {
             predict::assume_driver(&mut files, &setup);
         }
-        Ok(Stage { files, setup, environment })
+        Ok(Stage { files, setup, environment, is_here: self.root.is_none() })
     }
 
     pub(super) fn assumes(&self) -> bool {

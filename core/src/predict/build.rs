@@ -24,6 +24,8 @@ pub struct Build {
     pub site: PathBuf,
     /// The framework that it is.
     pub framework: Option<&'static Framework>,
+    /// The framework whose libraries it links against, if it is an extension.
+    pub extends: Option<&'static Framework>,
     /// Whether it has anything to do with CUDA.
     pub uses_cuda: bool,
     /// The CUDA that it needs at the least.
@@ -79,9 +81,13 @@ impl Build {
         };
         let cuda = stated()
             .or_else(|| Some(CudaVersion { major: distribution.cuda_in_name()?, minor: 0 }));
-        let links_cuda = |path: &PathBuf| {
-            files.links(path).is_ok_and(|it| it.iter().any(|name| catalog::is_cuda(name)))
-        };
+        let links = subject
+            .binaries
+            .iter()
+            .filter_map(|path| files.links(path).ok())
+            .flatten()
+            .unique()
+            .collect_vec();
         let is_gpu_build = |framework| {
             openings::is_configured(scene, subject, framework)
                 || subject.binaries.iter().any(|it| subject.relative(it).contains("/cuda/"))
@@ -91,9 +97,13 @@ impl Build {
             title: format!("{} {}", distribution.name, distribution.version).trim_end().to_owned(),
             site: distribution.site.clone(),
             framework,
+            extends: links
+                .iter()
+                .find_map(|name| catalog::framework_providing(name))
+                .filter(|_| framework.is_none()),
             uses_cuda: cuda.is_some()
                 || !code.is_empty()
-                || subject.binaries.iter().any(links_cuda)
+                || links.iter().any(|name| catalog::is_cuda(name))
                 || framework.is_some_and(is_gpu_build),
             cuda,
             code,

@@ -39,7 +39,7 @@ pub(super) fn play(scene: Scene, subject: &Subject, build: &Build) -> Vec<Reques
     let interpreter = scene.python.interpreter.as_deref().unwrap_or(Path::new("/python"));
     let (process, _) = Process::start(scene.loader, interpreter, scene.environment, &[]);
     let mut plan = Plan { scene, subject, process, requests: Vec::new(), host_cuda: None };
-    for host in hosts(scene, subject) {
+    for host in hosts(scene, subject, build) {
         let build = Build::read(Scene { is_thorough: false, ..scene }, &host);
         plan.import(&host, &build);
         plan.host_cuda = plan.host_cuda.or(build.cuda);
@@ -54,16 +54,14 @@ pub(super) fn play(scene: Scene, subject: &Subject, build: &Build) -> Vec<Reques
 }
 
 /// The installed frameworks that `subject` extends, and so imports before it loads anything.
-fn hosts(scene: Scene, subject: &Subject) -> Vec<Subject> {
-    let links =
-        subject.binaries.iter().filter_map(|path| scene.loader.files.links(path).ok()).flatten();
-    let linked = links.unique().filter_map(|name| catalog::framework_providing(&name));
+fn hosts(scene: Scene, subject: &Subject, build: &Build) -> Vec<Subject> {
     let requirements = subject.distribution.requirements(scene.python, &[]);
     let required = requirements
         .iter()
         .filter(|it| it.name == "torch")
         .filter_map(|it| catalog::framework(&it.name));
-    let names = linked.chain(required).map(|framework| &framework.name).collect_vec();
+    let names =
+        build.extends.into_iter().chain(required).map(|framework| &framework.name).collect_vec();
     let is_host = |name: &str| catalog::framework(name).is_some_and(|it| names.contains(&&it.name));
     let others = scene
         .python

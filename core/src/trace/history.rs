@@ -24,6 +24,8 @@ pub struct Image {
     pub executable: Option<PathBuf>,
     /// What it started with, without our shim.
     pub environment: Environment,
+    /// The variables that it set itself later.
+    pub changed: BTreeMap<std::ffi::OsString, std::ffi::OsString>,
     /// Whether the shim spoke from it.
     pub traced: bool,
     /// Whether it was meant to: its parent passed our variables on.
@@ -102,6 +104,7 @@ impl Image {
             invocation: self.invocation.clone(),
             executable: self.executable.clone(),
             environment: self.environment.clone(),
+            changed: self.changed.clone(),
             traced: true,
             objects: present.iter().map(|(index, _)| self.objects[*index].clone()).collect(),
             inherited: present.len(),
@@ -171,6 +174,7 @@ impl Image {
                 }
                 return !loaded;
             }
+            Event::Assigned => drop(self.changed.insert(text.into(), directory.into())),
             Event::Settled => {
                 if let Some(call) = self.innermost(thread).filter(|call| !call.awaited) {
                     (call.settled, call.result) = (true, Some(text));

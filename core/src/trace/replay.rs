@@ -49,6 +49,11 @@ pub fn replay(trace: &Trace, loader: Loader, change: Option<&Change>) -> Replay 
             program: loader.files.tidy(named.as_ref().unwrap_or(&executable)).into(),
             rank: None,
             environment: environment.reported(),
+            changed: image
+                .changed
+                .iter()
+                .map(|(name, value)| (text_of(name), text_of(value)))
+                .collect(),
         };
         let (obstacle, is_modelled) =
             if image.traced { (None, true) } else { silent::obstacle(loader, image, &executable) };

@@ -47,7 +47,7 @@ pub fn find_available(requests: &mut [Request], machine: &Machine, loader: Loade
             copy.matches = is_release(copy, request);
             let is_winner = request.path.as_deref().and_then(Path::parent) == copy.path.parent();
             if copy.matches && copy.unusable.is_none() && !is_winner {
-                copy.unusable = objection(copy, request, loader);
+                copy.unusable = objection(copy, request, machine, loader);
             }
         }
         // Best is one that needs no link, and is not borrowed from another environment.
@@ -82,7 +82,23 @@ fn is_release(copy: &Library, request: &Request) -> bool {
 }
 
 /// Why a copy of the right name would not do either.
-fn objection(copy: &Library, request: &Request, loader: Loader) -> Option<String> {
+fn objection(
+    copy: &Library,
+    request: &Request,
+    machine: &Machine,
+    loader: Loader,
+) -> Option<String> {
+    let versions = machine
+        .devices
+        .module
+        .as_ref()
+        .zip(copy.version.as_ref())
+        .filter(|_| catalog::is_driver(&copy.soname));
+    if request.status == Status::Ok
+        && versions.is_some_and(|(module, version)| module.to_string() != version.to_string())
+    {
+        return Some("is not of the kernel module's version".to_owned());
+    }
     if host::is_compat(&copy.path) && catalog::is_driver(&copy.soname) {
         return Some("is for forward compatibility, and no driver by itself".to_owned());
     }

@@ -28,6 +28,8 @@ pub struct Scan<'a> {
     pub target: &'a Target,
     /// Whether to list libraries that have nothing to do with CUDA.
     pub all: bool,
+    /// How to try the result on the GPU, if that is wanted.
+    pub smoke: Option<&'a super::Smoke>,
     /// Is told how many bytes of how many have been read.
     pub progress: &'a dyn Fn(u64, u64),
 }
@@ -145,9 +147,10 @@ fn judge_together(
     let hearing = judge::Hearing {
         stage,
         files: &files,
-        machine: &machine,
+        machine,
         subjects,
-        is_thorough: true,
+        scope: judge::Scope::Packages,
+        smoke: scan.smoke,
         all: scan.all,
     };
     let report = hearing.report("scan", |case| {

@@ -1,0 +1,43 @@
+//! The checks that were run on the GPU.
+
+use cudatrace_core::model::{Check, CheckResult, Report};
+
+use super::page::{BAD, FAINT, GOOD, PLAIN, Page, STRONG};
+
+/// The verdict, for a report that has nothing else.
+pub(super) fn verdict(report: &Report) -> &'static str {
+    let ran =
+        report.checks.iter().any(|it| it.name == "kernel" && it.result == CheckResult::Passed);
+    match (ran, report.has_error()) {
+        (true, false) => "kernels ran on the GPU, and their results were right.",
+        (true, true) => "a kernel ran on the GPU, and another check failed.",
+        (false, _) => "no kernel gave a right result.",
+    }
+}
+
+pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
+    let has_several = report.checks.iter().filter(|check| check.name == "device").count() > 1;
+    for (index, check) in report.checks.iter().enumerate() {
+        let begins_gpu = has_several && check.name == "device";
+        if index == 0 || begins_gpu {
+            page.gap();
+        }
+        if let Some(device) = check.device.filter(|_| begins_gpu) {
+            page.line(&[(STRONG, &format!("  GPU {device}"))]);
+        }
+        row(page, check);
+        for (label, value) in check.facts.iter().filter(|_| verbose) {
+            page.line(&[(FAINT, &format!("{:22}{label}: {value}", ""))]);
+        }
+    }
+}
+
+fn row(page: &mut Page, check: &Check) {
+    let (style, word) = match check.result {
+        CheckResult::Passed => (GOOD, "passed"),
+        CheckResult::Failed => (BAD, "FAILED"),
+        CheckResult::NotRun => (FAINT, "not-run"),
+    };
+    let name = check.library.as_ref().unwrap_or(&check.name);
+    page.paragraph((style, &format!("  {name:11}{word:9}")), (PLAIN, &check.detail), 22);
+}

@@ -1,0 +1,30 @@
+//! A toolkit's stub, which is only for linking, was loaded in place of the driver.
+
+use crate::diagnose::{Case, Diagnosis, Remedy, shadowed};
+use crate::host;
+use crate::model::{Code, Request};
+use crate::smoke::Probe;
+
+const STUB_LIBRARY: u32 = 34;
+
+pub(super) fn is_stub(request: &Request) -> bool {
+    request.path.as_deref().is_some_and(host::is_stub)
+        || request.winner().is_some_and(|copy| copy.unusable.as_deref() == Some(host::STUB))
+}
+
+pub(super) fn find<'a>(case: &Case<'a>, request: &'a Request) -> Option<Diagnosis<'a>> {
+    if !is_stub(request) && case.probe.and_then(Probe::error) != Some(STUB_LIBRARY) {
+        return None;
+    }
+    let summary = format!("{} is a toolkit's stub, not the driver", request.file_name());
+    let mut cause =
+        format!("{}. A stub is for linking, and fails every call", shadowed::how_it_won(request)?);
+    let remedies = if let Some(real) = request.alternatives().next() {
+        cause = format!("{cause}; the driver is {}", real.path);
+        vec![Remedy::DropPathEntries, Remedy::Reach]
+    } else {
+        cause.push_str(", and this machine has no real driver");
+        vec![Remedy::InstallDriver]
+    };
+    Some(case.explain(Code::StubDriver, vec![request], summary, cause).with(remedies))
+}

@@ -1,0 +1,37 @@
+//! `cudatrace smoke`.
+
+use super::gpu::Smoke;
+use super::judge::{Hearing, Scope};
+use super::{InputError, Target};
+use crate::model::Report;
+use crate::predict::Subject;
+
+/// Runs kernels on the GPUs, and calls the libraries that the Python environment would use.
+pub fn smoke(target: &Target, smoke: &Smoke) -> Result<Report, InputError> {
+    let stage = target.stage()?;
+    let python = target.python(&stage)?;
+    let installed = python.iter().flat_map(|python| &python.distributions).map(Subject::installed);
+    let subjects = installed.filter(|subject| subject.framework().is_some()).collect();
+    let machine = target.survey(&stage, &stage.files, Vec::from_iter(python), Vec::new());
+    let hearing = Hearing {
+        stage: &stage,
+        files: &stage.files,
+        machine,
+        subjects,
+        scope: Scope::Gpu,
+        smoke: Some(smoke),
+        all: false,
+    };
+    let report = hearing.report("smoke", |_| Vec::new());
+    let count = report
+        .checks
+        .iter()
+        .find(|check| check.name == "device" && check.detail.starts_with("the driver has only"));
+    match count.zip(smoke.device) {
+        Some((check, device)) => Err(InputError::new(
+            format!("--device {device}").as_ref(),
+            format!("is out of range: {}, counted from 0", check.detail),
+        )),
+        None => Ok(report),
+    }
+}
