@@ -3,6 +3,7 @@
 //! Tests that need more than Rust and a C compiler are marked as ignored; `scripts/test-real` runs
 //! them.
 
+mod doctor;
 mod libs;
 mod project;
 mod real;

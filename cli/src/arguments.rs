@@ -11,6 +11,8 @@ use cudatrace_core::pipeline::{PATIENCE, Target};
 const EXAMPLES: &str = "\
 Examples:
   cudatrace python train.py        which CUDA libraries does it get, and why not the rest?
+  cudatrace --fix python train.py  run it with the right copies, if they are here
+  cudatrace doctor                 is this machine set up for CUDA?
   cudatrace scan torch-*.whl       what will it miss here, once it is installed?
   cudatrace smoke                  does the GPU itself work?
   cudatrace libs cudnn             every cuDNN on this machine";
@@ -39,6 +41,14 @@ pub(crate) enum Command {
     Run(RunOptions),
     /// Predict which CUDA libraries a package will miss, before installing it
     Scan(ScanOptions),
+    /// Check this machine and its Python environment
+    Doctor {
+        /// Judge a running process instead of this shell, and show how the two differ
+        #[arg(long, conflicts_with = "root")]
+        pid: Option<u32>,
+        #[command(flatten)]
+        target: TargetOptions,
+    },
     /// Run kernels on the GPU, and check their results
     Smoke {
         #[command(flatten)]
@@ -58,6 +68,9 @@ pub(crate) enum Command {
 
 #[derive(Args, Default, PartialEq)]
 pub(crate) struct RunOptions {
+    /// If the right libraries are on this machine, make them win for this run
+    #[arg(long)]
+    pub(crate) fix: bool,
     /// Exit with 1 if the program exits with 0 and there is an error finding
     #[arg(long)]
     pub(crate) strict: bool,
@@ -150,6 +163,7 @@ impl Arguments {
         let command = match self.command {
             None => Command::Run(self.run),
             Some(Command::Run(after)) => Command::Run(RunOptions {
+                fix: self.run.fix || after.fix,
                 strict: self.run.strict || after.strict,
                 all: self.run.all || after.all,
                 command: after.command,

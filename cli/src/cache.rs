@@ -23,3 +23,9 @@ pub(crate) fn folder() -> io::Result<PathBuf> {
     }
     Ok(folder)
 }
+
+/// A folder of its own in the cache for one kind of thing.
+pub(crate) fn subfolder(name: &str) -> io::Result<PathBuf> {
+    let path = folder()?.join(name);
+    fs_err::create_dir_all(&path).map(|()| path)
+}

@@ -36,6 +36,7 @@ fn execute(arguments: Arguments) -> Result<ExitCode, Failure> {
             let (_folder, smoke) = smoke::prepare(&options)?;
             pipeline::smoke(&pipeline::Target { python, ..Default::default() }, &smoke)?
         }
+        Command::Doctor { pid, target } => pipeline::doctor(&target.into(), pid)?,
         Command::Libs { pattern, target } => pipeline::libs(&target.into(), pattern.as_deref())?,
     };
     Output::open(&style, output::Stream::Stdout)?.write(&report)?;

@@ -1,6 +1,9 @@
 //! Where a report goes.
 
+use std::fs::Permissions;
 use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 
 use anstream::AutoStream;
 use cudatrace_core::model::Report;
@@ -48,4 +51,14 @@ impl<'a> Output<'a> {
             _ => Ok(()),
         }
     }
+}
+
+/// Writes a file so that no reader, and no crash, ever sees a part of it.
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut builder = tempfile::Builder::new();
+    // The user's umask decides, as for any other file.
+    builder.permissions(Permissions::from_mode(0o666));
+    let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(io::Error::from)
 }

@@ -12,6 +12,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("run-torch", tracing::import_torch),
     ("run-dlopen", tracing::per_dlopen),
     ("scan", scanning::full_pass),
+    ("doctor", scanning::doctor),
     ("peer-auditwheel", scanning::auditwheel),
 ];
 

@@ -38,3 +38,16 @@ pub(crate) fn auditwheel() {
         println!("  {name}: auditwheel show {time:.1} s");
     }
 }
+
+pub(crate) fn doctor() {
+    let (sandbox, python) = (Sandbox::new(), python("torch-2.5.1"));
+    let pair = paired(
+        7,
+        || seconds(sandbox.command(CUDATRACE).args(["doctor", "--python", &python])),
+        || seconds(sandbox.command(&python).args(["-m", "torch.utils.collect_env"])),
+    );
+    println!(
+        "  doctor {:.3} s, collect_env {:.2} s, ratio {:.3} (target 0.25)",
+        pair.ours, pair.yardstick, pair.ratio
+    );
+}

@@ -1,6 +1,7 @@
 //! Real packages, from the cache that `scripts/fetch-inputs` fills. They assume a machine with no
 //! NVIDIA driver and no CUDA of its own.
 
+mod cures;
 mod drivers;
 mod scans;
 mod traces;

@@ -2,6 +2,8 @@
 
 mod bad_input;
 mod causes;
+mod fix;
+mod misfits;
 mod oracle;
 mod quiet;
 mod supervision;

@@ -43,11 +43,13 @@ impl Sandbox {
         command
     }
 
-    /// Runs `script` in bash, with the functions of `fixtures/build.sh`.
+    /// Runs `script` in bash, with the functions of `fixtures/*.sh`.
     pub(crate) fn shell(&self, script: &str) -> Output {
         let fixtures = repository("fixtures");
-        let script =
-            format!("FIXTURES='{}'; . \"$FIXTURES/build.sh\"\n{script}", fixtures.display());
+        let script = format!(
+            "FIXTURES='{}'; . \"$FIXTURES/build.sh\"; . \"$FIXTURES/machine.sh\"\n{script}",
+            fixtures.display()
+        );
         self.command("bash").args(["-c", &script]).output().unwrap()
     }
 

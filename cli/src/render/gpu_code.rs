@@ -17,7 +17,10 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
         };
         format!("{}: sm {}; {ptx}", code.file.name(), numbers(&code.sass))
     };
-    let shown = report.gpu_code.iter().filter(|code| verbose || code.decisive);
+    let shown = report
+        .gpu_code
+        .iter()
+        .filter(|code| verbose || code.decisive && report.command != "doctor");
     for (index, code) in
         shown.unique_by(|code| (verbose.then_some(&code.file), &code.sass, &code.ptx)).enumerate()
     {

@@ -1,7 +1,7 @@
 //! The first line: the verdict.
 
 use cudatrace_core::catalog;
-use cudatrace_core::model::{Ending, FilePath, Program, Report, Request, Status, prose};
+use cudatrace_core::model::{Ending, FilePath, Program, Report, Request, Severity, Status, prose};
 use itertools::Itertools;
 use nix::sys::signal::Signal;
 
@@ -12,6 +12,7 @@ pub(super) fn write(page: &mut Page, report: &Report) {
     let verdict = match &report.program {
         Some(program) => format!("{}. {}", tally.observed(report), ending(program, tally.failed)),
         None if report.command == "smoke" => super::checks::verdict(report).to_owned(),
+        None if report.command == "doctor" => complaints(report),
         None => format!(
             "{}: {}.",
             prose::some_of(report.targets.iter().map(|it| short(it)), 2),
@@ -19,6 +20,20 @@ pub(super) fn write(page: &mut Page, report: &Report) {
         ),
     };
     page.paragraph((STRONG, "cudatrace: "), (PLAIN, &verdict), 2);
+}
+
+/// How many errors and warnings there are. With none, it claims no more than was looked at.
+fn complaints(report: &Report) -> String {
+    let count = |severity: Severity| {
+        let count = report.findings.iter().filter(|it| it.severity == severity).count();
+        (count > 0).then(|| prose::count(count, &severity.to_string()))
+    };
+    match prose::list([Severity::Error, Severity::Warning].into_iter().filter_map(count)) {
+        none if none.is_empty() => {
+            "found nothing wrong. `cudatrace smoke` tries the GPU itself.".to_owned()
+        }
+        some => format!("found {some}."),
+    }
 }
 
 /// A wheel by its name and version, and anything else by its last component.
@@ -70,6 +85,9 @@ impl Tally {
             }
             (0, 0) if probed => "no CUDA library was needed".to_owned(),
             (0, 0) => "no CUDA library was seen to load".to_owned(),
+            (0, _) if report.requests.iter().any(Request::is_misfit) => {
+                format!("{libraries} loaded, but not all from the right file")
+            }
             (0, _) if self.unknown == 0 => format!("{libraries} loaded"),
             (0, _) => format!("none of {libraries} was seen to fail"),
             _ if self.foreseen > 0 => {

@@ -1,6 +1,7 @@
 //! A report in each of its formats.
 
 mod checks;
+mod facts;
 mod findings;
 mod gpu_code;
 mod headline;
@@ -31,9 +32,8 @@ fn text(report: &Report, style: &Style, mut page: Page) -> String {
     }
     if !style.quiet {
         headline::write(&mut page, report);
+        facts::write(&mut page, report);
         requests::write(&mut page, report, style.verbose);
-    }
-    if !style.quiet {
         gpu_code::write(&mut page, report, style.verbose);
         checks::write(&mut page, report, style.verbose);
     }
@@ -41,5 +41,8 @@ fn text(report: &Report, style: &Style, mut page: Page) -> String {
         searches::write(&mut page, report);
     }
     findings::write(&mut page, report, style);
+    if !style.quiet {
+        facts::cure(&mut page, report, style.verbose);
+    }
     page.finish()
 }

@@ -23,6 +23,7 @@ pub(super) fn matters(report: &Report, request: &Request) -> bool {
         complaints.any(|finding| finding.libraries.iter().any(|name| name == request.file_name()))
     };
     match (request.status, request.evidence) {
+        _ if request.is_misfit() => true,
         (Status::Ok, Evidence::Observed) => true,
         (Status::Ok, _) => (request.need == Need::Required || request.uncertain) && !is_part(),
         _ => request.need == Need::Required || request.uncertain && is_reported(),
@@ -30,7 +31,13 @@ pub(super) fn matters(report: &Report, request: &Request) -> bool {
 }
 
 pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
-    let shown = report.requests.iter().filter(|request| verbose || matters(report, request));
+    // `doctor` has one screen, on which the driver has a line of its own.
+    let is_news = |it: &Request| {
+        report.command != "doctor"
+            || it.evidence == Evidence::Observed && it.process.is_some()
+            || (it.failed() || it.is_misfit()) && !catalog::is_driver(&it.name)
+    };
+    let shown = report.requests.iter().filter(|it| verbose || matters(report, it) && is_news(it));
     // One row for a library, however many ask for it: the first that was really seen, if any was.
     let mut rows: Vec<&Request> = Vec::new();
     for request in shown {
@@ -67,6 +74,7 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
 
 fn result(request: &Request, is_marked: bool) -> Cell {
     let (style, word) = match (request.status, request.need) {
+        (Status::Ok, _) if request.is_misfit() => (BAD, "WRONG"),
         (Status::Ok, _) => (GOOD, "ok"),
         (Status::Unknown, _) => (DOUBTFUL, "unknown"),
         _ if request.uncertain => (DOUBTFUL, "missing"),

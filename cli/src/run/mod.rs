@@ -1,6 +1,7 @@
 //! `cudatrace run`: starts the program under the shim, stays out of its way, and reports.
 
 mod announce;
+mod cure;
 mod event_log;
 mod inherited;
 mod launch;
@@ -22,17 +23,28 @@ use self::event_log::EventLog;
 use self::shim::Shim;
 use self::supervisor::Supervisor;
 use crate::arguments::{Format, RunOptions, Style};
-use crate::failure::Failure;
+use crate::failure::{Failure, notice};
 use crate::output::{Output, Stream};
 
 pub(crate) fn run(options: &RunOptions, style: &Style) -> Result<ExitCode, Failure> {
-    let environment = Environment::current();
+    let mut environment = Environment::current();
     let output = Output::open(style, Stream::Stderr)?;
+    // A line among the JSON on stderr would spoil it.
+    let announces = !style.quiet && (style.format == Format::Text || style.output.is_some());
+    let cure = options.fix.then(|| cure::apply(&options.command, &mut environment));
+    match cure.as_ref().filter(|_| announces) {
+        Some(Ok(cure)) => notice(&cure::describe(cure)),
+        Some(Err(reason)) => notice(&format!("--fix {reason}, so the program runs as it is")),
+        None => {}
+    }
     let supervisor = Supervisor::prepare();
     let tracing = EventLog::create().and_then(|log| Ok((Shim::place()?, log)));
-    let variables = tracing
+    let cured =
+        ["LD_LIBRARY_PATH", "LD_PRELOAD"].map(|name| (name, environment.value(name).to_owned()));
+    let traced = tracing
         .iter()
         .flat_map(|(shim, log)| shim.variables(&environment).into_iter().chain([log.variable()]));
+    let variables = cured.into_iter().filter(|(_, value)| !value.is_empty()).chain(traced);
     let child = launch::start(&options.command, variables, supervisor.mask())?;
 
     let mut trace = Trace::new(
@@ -40,8 +52,6 @@ pub(crate) fn run(options: &RunOptions, style: &Style) -> Result<ExitCode, Failu
         Path::new(&options.command[0]),
         Environment::current(),
     );
-    // A line among the JSON on stderr would spoil it.
-    let announces = !style.quiet && (style.format == Format::Text || style.output.is_some());
     let ending = std::thread::scope(|scope| {
         let (running, ended) = mpsc::channel();
         if let Ok((_, log)) = &tracing {
@@ -63,7 +73,7 @@ pub(crate) fn run(options: &RunOptions, style: &Style) -> Result<ExitCode, Failu
         script: script(&options.command),
         ending: Some(ending),
     };
-    let report = pipeline::run(Run {
+    let mut report = pipeline::run(Run {
         program,
         environment: &environment,
         trace: &trace,
@@ -71,6 +81,9 @@ pub(crate) fn run(options: &RunOptions, style: &Style) -> Result<ExitCode, Failu
         log_megabytes: tracing.as_ref().map_or(0, |(_, log)| log.megabytes()),
         all: options.all,
     });
+    report.cure = cure.and_then(Result::ok);
+    // Without this, a later `--fix` has only the environment to go by.
+    let _ = cure::remember(&options.command, &environment, &report);
     if let Err(failure) = output.write(&report) {
         // The program's status stays its own.
         failure.report();

@@ -22,6 +22,9 @@ pub struct Framework {
     pub later: Patterns,
     pub main: Patterns,
     pub built_for: Option<Finder>,
+    pub checks_cudnn: bool,
+    pub cudnn_header: Option<Finder>,
+    pub compiles_since: Option<Version>,
     pub preloads: Option<Preloads>,
     pub header: Vec<String>,
     pub caller: Vec<String>,
@@ -35,7 +38,7 @@ pub struct Framework {
 pub struct Finder {
     /// The file.
     pub file: String,
-    /// A regular expression whose first group is the version.
+    /// A regular expression whose groups, joined by dots, are the version.
     pub pattern: String,
 }
 

@@ -169,6 +169,16 @@ pub fn same_release(one: &str, other: &str) -> bool {
         && release(one).zip(release(other)).is_none_or(|(one, other)| one == other)
 }
 
+/// Whether `name` is the name of another release than the file that calls itself `soname`. A
+/// file's full name, such as `libcudart.so.11.8.89`, need not agree with its soname.
+pub fn is_disguise(name: &str, soname: &str) -> bool {
+    let numbers = |name| Some(Soname::parse(name)?.version?.numbers().len());
+    numbers(name).is_some_and(|count| count <= 2)
+        && numbers(soname).is_some_and(|count| count <= 2)
+        && !is_driver(name)
+        && !same_release(name, soname)
+}
+
 /// The product whose functions are named like `symbol`.
 pub fn component_of_symbol(symbol: &str) -> Option<&'static Component> {
     let starts = COMPONENTS.values().flat_map(|it| it.symbols.iter().map(move |start| (start, it)));

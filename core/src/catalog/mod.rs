@@ -2,6 +2,7 @@
 //!
 //! The tables are part of the binary and tests read every one, so a fault in one is a panic.
 
+mod builds;
 mod errors;
 mod frameworks;
 mod libraries;
@@ -9,20 +10,21 @@ mod optional;
 mod packages;
 mod releases;
 
+pub use builds::{KnownBuild, build_for, known_builds};
 pub use errors::{DriverError, driver_error};
 pub use frameworks::{
-    Framework, Opening, Weight, framework, framework_of_symbol, framework_providing,
+    Finder, Framework, Opening, Weight, framework, framework_of_symbol, framework_providing,
     is_framework_import,
 };
 pub use libraries::{
-    Component, Identity, Origin, component_of_symbol, identify, is_add_on, is_cuda, is_driver,
-    parts_of, same_release, soname_in,
+    Component, Identity, Origin, component_of_symbol, identify, is_add_on, is_cuda, is_disguise,
+    is_driver, parts_of, same_release, soname_in,
 };
 pub use optional::optional_reason;
 pub use packages::{Contents, Package, Wheel, package, wheel_contents, wheels_of_toolkit};
 pub use releases::{
-    USUAL_CUDA, build_for, cuda_of_driver, cuda_of_library, cuda_of_ptx, driver_floor,
-    first_driver, newest_cuda, newest_minor, version_in,
+    ToolkitRelease, USUAL_CUDA, cuda_of_driver, cuda_of_library, cuda_of_ptx, driver_floor,
+    first_driver, newest_cuda, newest_minor, toolkit_releases, version_in,
 };
 
 use serde::Deserialize;
@@ -64,5 +66,25 @@ impl TryFrom<Vec<String>> for Patterns {
 
     fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
         patterns.iter().map(|pattern| pattern.parse()).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// A cell that holds several values, with spaces between them.
+#[derive(Debug)]
+pub struct Words<T>(Vec<T>);
+
+impl<T> std::ops::Deref for Words<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<'de, T: std::str::FromStr<Err: std::fmt::Display>> Deserialize<'de> for Words<T> {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let text = String::deserialize(from)?;
+        let words = text.split_whitespace().map(str::parse).collect::<Result<_, _>>();
+        words.map(Self).map_err(serde::de::Error::custom)
     }
 }

@@ -77,23 +77,22 @@ pub fn cuda_of_ptx(major: u16, minor: u16) -> Option<CudaVersion> {
     VERSIONS.iter().find(|(ptx, _)| *ptx == wanted).map(|(_, cuda)| *cuda)
 }
 
-/// The requirement for the newest build of `framework` that is known to suit a driver and a GPU.
-pub fn build_for(
-    framework: &str,
-    driver: Option<&DriverVersion>,
-    gpu: Option<ComputeCapability>,
-) -> Option<String> {
-    static BUILDS: LazyLock<Vec<(String, String, CudaVersion, String)>> =
-        LazyLock::new(|| super::table(include_str!("../../data/builds.csv")));
-    let mut builds =
-        BUILDS.iter().filter(|(requirement, ..)| requirement.split('[').next() == Some(framework));
-    let (requirement, version, ..) = builds.rfind(|(_, _, cuda, sass)| {
-        let mut sass =
-            sass.split_whitespace().filter_map(|it| it.parse::<ComputeCapability>().ok());
-        driver.zip(driver_floor(*cuda)).is_none_or(|(driver, floor)| !driver.is_before(floor))
-            && gpu.is_none_or(|gpu| sass.any(|code| code.major == gpu.major && code <= gpu))
-    })?;
-    Some(format!("{requirement}=={version}.*"))
+/// One minor release of the toolkit.
+#[derive(Debug, Deserialize)]
+pub struct ToolkitRelease {
+    /// Which.
+    pub cuda: CudaVersion,
+    /// The newest gcc that it accepts.
+    pub gcc: Version,
+    /// The GPUs that it compiles for, oldest first.
+    pub architectures: super::Words<ComputeCapability>,
+}
+
+/// Every release of the toolkit, oldest first.
+pub fn toolkit_releases() -> &'static [ToolkitRelease] {
+    static TOOLKITS: LazyLock<Vec<ToolkitRelease>> =
+        LazyLock::new(|| super::table(include_str!("../../data/toolkits.csv")));
+    &TOOLKITS
 }
 
 /// The newest release that we know of.

@@ -1,7 +1,7 @@
 //! A GPU framework is installed in a build that has no CUDA in it.
 
 use super::{Case, Diagnosis, Remedy};
-use crate::model::{Code, Finding, Severity};
+use crate::model::{Code, Finding, Request, Severity, Status, Via};
 use crate::predict::Build;
 
 pub(super) fn find<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
@@ -11,7 +11,14 @@ pub(super) fn find<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
         let is_same = |other: &Build| {
             other.uses_cuda && other.framework.is_some_and(|it| it.name == framework.name)
         };
-        if installed.any(|it| framework.gpu_in.matches(&it.name)) || case.builds.iter().any(is_same)
+        let is_overwriter = case
+            .machine
+            .overlaps
+            .iter()
+            .any(|it| [&it.winner.name, &it.loser.name].contains(&&build.name));
+        if is_overwriter
+            || installed.any(|it| framework.gpu_in.matches(&it.name))
+            || case.builds.iter().any(is_same)
         {
             return None;
         }
@@ -23,4 +30,37 @@ pub(super) fn find<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
         )
     };
     case.builds.iter().filter_map(diagnose).collect()
+}
+
+/// Whether a package that has one library for each kind of machine has opened that for the CPU.
+pub fn is_fallback(request: &Request) -> bool {
+    request.via == Via::Dlopen
+        && request.status == Status::Ok
+        && request.process.is_some()
+        && request.name.ends_with("_cpu.so")
+}
+
+/// Such a package has libraries for CUDA too, and chose none of them.
+pub(super) fn fallback<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+    let request = case.requests.iter().find(|request| is_fallback(request))?;
+    let (path, distribution) =
+        (request.path.as_ref()?, case.machine.distribution_of(request.path.as_ref()?)?);
+    let start = path.to_string().replace("_cpu.so", "_cuda");
+    let is_sibling = |path: &std::path::Path| path.to_string_lossy().starts_with(&start);
+    let was_tried = case.requests.iter().any(|it| it.by.as_deref().is_some_and(is_sibling));
+    let summary = format!("{} fell back to its library for the CPU", distribution.name);
+    let cause = format!(
+        "it opened {}, so its own search for a GPU or for CUDA's libraries failed",
+        path.name()
+    );
+    let finding = Finding {
+        libraries: vec![path.name()],
+        ..Finding::new(Code::CpuOnlyBuild, Severity::Warning, summary, cause)
+    };
+    let remedy = Remedy::advice(format!(
+        "Cure any error above; if there is none, upgrade {}",
+        distribution.name
+    ));
+    (distribution.libraries.iter().any(|it| is_sibling(&it.path)) && !was_tried)
+        .then(|| Diagnosis::from(finding).with([remedy]))
 }

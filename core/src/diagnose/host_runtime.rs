@@ -44,10 +44,13 @@ pub(super) fn refusal<'a>(
     case: &Case<'a>,
     unexplained: &mut Unexplained<'a>,
 ) -> Option<Diagnosis<'a>> {
-    let requests = unexplained.claim(|request| request.fault == Some(Fault::Refused))?;
-    let summary = format!("{} found, and refused by the loader", subject(&requests, "was", "were"));
+    let requests = unexplained
+        .claim(|request| matches!(request.fault, Some(Fault::Refused | Fault::ExecutableStack)))?;
+    let summary = format!("{} found, and refused by the loader", subject(&requests, "is", "are"));
     let error = requests.iter().find_map(|request| request.error.as_deref());
     let file = error.and_then(|error| error.split(": ").next()).unwrap_or_default().into();
+    let predicted = format!("{}: it asks for an executable stack", requests[0].file_name());
+    let error = error.or((requests[0].fault == Some(Fault::ExecutableStack)).then_some(&predicted));
     let (cause, remedy) = match error {
         Some(error) if error.contains("static TLS") => {
             (format!("{error}. It must be loaded when the program starts"), Remedy::Preload(file))

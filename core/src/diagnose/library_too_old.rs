@@ -7,16 +7,25 @@ pub(super) fn find<'a>(
     case: &Case<'a>,
     unexplained: &mut Unexplained<'a>,
 ) -> Option<Diagnosis<'a>> {
-    let requests = unexplained.claim(|request| match request.fault {
-        Some(Fault::LacksSymbols { .. }) => true,
-        Some(Fault::LacksVersions { .. }) => request.winner().is_none_or(|copy| copy.matches),
-        _ => false,
+    let requests = unexplained.claim(|request| {
+        matches!(
+            request.fault,
+            Some(Fault::LacksSymbols { .. } | Fault::LacksVersions { .. } | Fault::Older { .. })
+        )
     })?;
     let first = requests[0];
-    let user = first.by.as_ref().map(FilePath::name).unwrap_or_default();
+    let user = match &first.fault {
+        Some(Fault::Older { user, .. }) => user.clone(),
+        _ => first.by.as_ref().map(FilePath::name).unwrap_or_default(),
+    };
+    let version = first
+        .winner()
+        .and_then(|copy| copy.version.as_ref())
+        .map(|it| format!(", version {it},"))
+        .unwrap_or_default();
     let summary = format!("{} too old for {user}", subject(&requests, "is", "are"));
     let cause = format!(
-        "{}. That {} {}, and this machine has no newer one",
+        "{}. That {}{version} {}, and this machine has no newer one",
         shadowed::how_it_won(first)?,
         first.file_name(),
         complaint(first)

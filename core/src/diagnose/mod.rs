@@ -1,7 +1,8 @@
 //! From requests to root causes. Each cause is one file, and a pure function of the evidence.
 
 mod abi_mismatch;
-mod cpu_only_build;
+mod compiler_parts;
+pub mod cpu_only_build;
 mod damaged_file;
 pub mod device;
 mod driver_too_old;
@@ -9,24 +10,28 @@ mod gpu_arch_unsupported;
 mod harmless;
 mod host_runtime;
 mod library_too_old;
+mod mixed_versions;
 mod no_driver;
 mod not_installed;
 mod not_on_search_path;
 mod other_version;
+mod overwritten;
 pub mod prepare;
 pub mod scanning;
 mod shadowed;
+mod stale_loader_cache;
 pub mod tracing;
 mod unversioned_name;
+mod wrong_soname;
 
 use itertools::Itertools;
 
 use crate::catalog;
-use crate::host::Machine;
+use crate::host::{Distribution, Machine, Toolkit};
 use crate::model::prose::demangle;
 use crate::model::{
-    Code, CudaVersion, DriverVersion, Ending, Finding, Fix, Process, Request, Severity, Status,
-    Via, prose,
+    Code, CudaVersion, DriverVersion, Ending, FilePath, Finding, Fix, Process, Request, Severity,
+    Status, Via, prose,
 };
 use crate::predict::Build;
 use crate::smoke::Probe;
@@ -71,6 +76,8 @@ pub enum Remedy<'a> {
     Upgrade,
     /// Install again the packages that own the files that were found.
     Reinstall,
+    /// Install these distributions again.
+    Restore(Vec<&'a Distribution>),
     /// Install the driver, or bring it into a container.
     InstallDriver,
     /// Upgrade the driver to one that supports this CUDA.
@@ -84,12 +91,44 @@ pub enum Remedy<'a> {
         /// The framework's distribution, if the symbols tell.
         framework: Option<&'a str>,
         /// The extension's, if it has one.
-        extension: Option<&'a crate::host::Distribution>,
+        extension: Option<&'a Distribution>,
     },
+    /// Remove the files that were found, and install the real ones.
+    Replace,
+    /// Remove these files.
+    Remove(Vec<FilePath>),
+    /// Rebuild the loader's cache, after adding this folder to it.
+    Ldconfig(Option<FilePath>),
+    /// Of two distributions that overwrite each other, have only one.
+    KeepOne {
+        /// That one.
+        keep: &'a Distribution,
+        /// The other.
+        drop: &'a Distribution,
+    },
+    /// Put one toolkit's libraries on `LD_LIBRARY_PATH` in place of another's.
+    SwapToolkit {
+        /// The one that is there.
+        from: &'a Toolkit,
+        /// The one that should be.
+        to: &'a Toolkit,
+    },
+    /// Have nvcc use a gcc of this major or older.
+    OlderGcc(u32),
+    /// Give XLA its libdevice and ptxas.
+    Libdevice(&'a Build),
+    /// Give the linker this driver as `libcuda.so`.
+    LinkerName(FilePath),
     /// Load this library when the program starts.
     Preload(std::path::PathBuf),
     /// Something that needs no fitting to the machine.
     Ready(Fix),
+}
+
+impl Remedy<'_> {
+    fn advice(summary: impl Into<String>) -> Self {
+        Self::Ready(Fix::advice(summary))
+    }
 }
 
 /// The failed requests that no cause has explained yet.
@@ -109,11 +148,14 @@ type Cause = for<'a> fn(&Case<'a>, &mut Unexplained<'a>) -> Option<Diagnosis<'a>
 const CAUSES: &[Cause] = &[
     host_runtime::old_library,
     host_runtime::refusal,
+    wrong_soname::find,
+    mixed_versions::find,
     abi_mismatch::find,
     no_driver::placeholder,
     shadowed::find,
     damaged_file::find,
     library_too_old::find,
+    stale_loader_cache::find,
     not_on_search_path::find,
     unversioned_name::find,
     no_driver::find,
@@ -128,7 +170,7 @@ pub fn diagnose<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
         let mut unexplained = Unexplained(requests);
         CAUSES.iter().filter_map(|cause| cause(case, &mut unexplained)).collect_vec()
     };
-    let certain = case.requests.iter().filter(|request| request.is_trouble()).collect_vec();
+    let certain = case.requests.iter().filter(|it| it.is_trouble() || it.is_misfit()).collect_vec();
     let is_new =
         |doubt: &&Request| !certain.iter().any(|request| request.family() == doubt.family());
     let doubtful =
@@ -153,10 +195,16 @@ pub fn diagnose<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
         }
     }
     diagnoses.extend(abi_mismatch::pinned(case, &diagnoses));
+    diagnoses.extend(stale_loader_cache::unasked(case, &diagnoses));
+    diagnoses.extend(wrong_soname::lying_about(case));
+    diagnoses.extend(mixed_versions::toolkits(case));
+    diagnoses.extend(overwritten::find(case));
+    diagnoses.extend(compiler_parts::find(case));
     diagnoses.extend(device::find(case));
     diagnoses.extend(driver_too_old::find(case));
     diagnoses.extend(gpu_arch_unsupported::find(case));
     diagnoses.extend(cpu_only_build::find(case));
+    diagnoses.extend(cpu_only_build::fallback(case));
     diagnoses.extend(harmless::find(case));
     diagnoses
 }
@@ -171,6 +219,19 @@ pub fn sort(diagnoses: &mut [Diagnosis]) {
 }
 
 impl<'a> Case<'a> {
+    /// Requests on a machine, with no other evidence.
+    pub fn new(requests: &'a [Request], machine: &'a Machine) -> Self {
+        Self {
+            requests,
+            processes: &[],
+            machine,
+            builds: &[],
+            probe: None,
+            is_about_machine: false,
+            ending: None,
+        }
+    }
+
     /// A diagnosis of `requests`, with what every one has: the libraries, who asked, and what the
     /// loader said.
     fn explain(

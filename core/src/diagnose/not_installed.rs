@@ -11,6 +11,24 @@ pub(super) fn cuda<'a>(
     let requests =
         unexplained.claim(|it| it.status == Status::Missing && catalog::is_cuda(&it.name))?;
     let summary = format!("{} not installed", subject(&requests, "is", "are"));
+    let recorder = |request: &&Request| {
+        let mut distributions =
+            case.machine.pythons.iter().flat_map(|python| &python.distributions);
+        distributions.find(|it| {
+            it.libraries.iter().any(|it| it.path.ends_with(request.file_name()))
+                && request.available.is_empty()
+        })
+    };
+    if let Some(owners) = requests.iter().map(recorder).collect::<Option<Vec<_>>>() {
+        let cause = format!(
+            "pip counts {} as installed, and the files are gone",
+            prose::some_of(owners.iter().map(|it| &it.name), 3)
+        );
+        return Some(
+            case.explain(Code::NotInstalled, requests, summary, cause)
+                .with([Remedy::Restore(owners)]),
+        );
+    }
     let cause = format!(
         "{} needs {}, and no version of {} is in its environment, in a toolkit or among the system's libraries",
         case.wanted_by(&requests),

@@ -1,10 +1,12 @@
 //! The right file is on the machine, in a folder that the loader does not try.
 
+use std::path::{Path, PathBuf};
+
 use itertools::Itertools;
 
 use super::{Case, Diagnosis, Remedy, Unexplained, names, subject};
 use crate::catalog;
-use crate::model::{Code, Fix, Request, Rule, Status, prose};
+use crate::model::{Code, Request, Rule, Status, prose};
 
 pub(super) fn find<'a>(
     case: &Case<'a>,
@@ -31,9 +33,7 @@ pub(super) fn find<'a>(
         .by
         .as_ref()
         .and_then(|by| catalog::framework(&case.machine.distribution_of(by)?.name));
-    let advice = framework
-        .and_then(|it| it.advice.as_ref())
-        .map(|advice| Remedy::Ready(Fix::advice(advice)));
+    let advice = framework.and_then(|it| it.advice.as_ref()).map(Remedy::advice);
     Some(
         case.explain(Code::NotOnSearchPath, requests, summary, cause)
             .citing(places)
@@ -71,5 +71,36 @@ fn cause(case: &Case, requests: &[&Request]) -> String {
         Some(_) => "does not lead there either",
         None => "is not set",
     };
-    format!("{place}; {own_path}, and LD_LIBRARY_PATH {variable}")
+    let slip = copy.and_then(|copy| slip(case, request, &copy.path.folder()));
+    format!(
+        "{place}; {own_path}, and LD_LIBRARY_PATH {variable}{}",
+        slip.map(|it| format!(". {it}")).unwrap_or_default()
+    )
+}
+
+/// How the user has tried to name `folder`, in a way that does not reach the loader.
+fn slip(case: &Case, request: &Request, folder: &Path) -> Option<&'static str> {
+    // A toolkit's `lib64` is a link, so its top folder is as near as names alone can tell.
+    let is_it = |entry: PathBuf| {
+        entry == folder
+            || entry.ends_with("lib64")
+                && entry
+                    .parent()
+                    .is_some_and(|it| it.components().count() > 3 && folder.starts_with(it))
+    };
+    let shell = case.machine.environments.first()?;
+    let changed = case.process_of(request)?.changed.get("LD_LIBRARY_PATH");
+    if changed.is_some_and(|value| std::env::split_paths(value).any(is_it)) {
+        Some(
+            "The program sets the variable itself, but the loader reads it only when a program starts",
+        )
+    } else if shell.folders("LD_LIBRARY_PATH").any(is_it) {
+        Some("This shell's value has the folder, so it was lost on the way to the program")
+    } else if shell.folders("PATH").any(is_it) {
+        Some("The folder is on PATH, which the loader does not read")
+    } else {
+        let is_sudo =
+            !shell.value("SUDO_USER").is_empty() && shell.value("LD_LIBRARY_PATH").is_empty();
+        is_sudo.then_some("sudo drops that variable, so set it after `sudo env`")
+    }
 }

@@ -2,17 +2,14 @@
 
 use super::{Case, Diagnosis, Remedy, Unexplained, not_installed};
 use crate::host::is_stub;
-use crate::model::{Code, Fault, Library, Request, Status, prose};
+use crate::model::{Code, Library, Request, Status, prose};
 
 pub(super) fn find<'a>(
     case: &Case<'a>,
     unexplained: &mut Unexplained<'a>,
 ) -> Option<Diagnosis<'a>> {
-    let requests = unexplained.claim(|request| {
-        // A file of another version under this name lacks the symbol version, which is the soname.
-        let is_disguised = matches!(request.fault, Some(Fault::LacksVersions { .. }));
-        (request.status == Status::Missing || is_disguised) && others(request).next().is_some()
-    })?;
+    let requests =
+        unexplained.claim(|it| it.status == Status::Missing && others(it).next().is_some())?;
     let installed = prose::some_of(requests.iter().flat_map(|it| others(it)).map(release), 3);
     let wanted = not_installed::releases(&requests);
     let summary =

@@ -8,8 +8,10 @@ pub(super) fn find<'a>(
     unexplained: &mut Unexplained<'a>,
 ) -> Option<Diagnosis<'a>> {
     let requests = unexplained.claim(|request| {
-        let is_unfit =
-            matches!(request.fault, Some(Fault::LacksSymbols { .. } | Fault::LacksVersions { .. }));
+        let is_unfit = matches!(
+            request.fault,
+            Some(Fault::LacksSymbols { .. } | Fault::LacksVersions { .. } | Fault::Older { .. })
+        );
         is_unfit && request.alternatives().next().is_some()
     })?;
     let summary = match &names(&requests)[..] {

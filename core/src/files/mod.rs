@@ -195,6 +195,26 @@ impl Files {
         }
     }
 
+    /// The size of a regular file.
+    pub fn size(&self, path: &Path) -> Option<u64> {
+        match self.resolve(path).ok()? {
+            (_, Node::File { origin: Origin::Wheel(member), .. }) => Some(member.size()),
+            (real, Node::File { origin: Origin::Disk, .. }) => {
+                Some(self.on_disk(&real).metadata().ok()?.len())
+            }
+            _ => None,
+        }
+    }
+
+    /// Why the folder at `path` cannot be listed, if it cannot.
+    pub fn obstacle(&self, path: &Path) -> Option<ErrorKind> {
+        match self.resolve(path) {
+            Ok((real, Node::Folder)) => self.on_disk(&real).read_dir().err().map(|it| it.kind()),
+            Ok(_) => Some(ErrorKind::NotADirectory),
+            Err(kind) => Some(kind),
+        }
+    }
+
     /// Where the link at `path` points.
     pub fn link_target(&self, path: &Path) -> Option<PathBuf> {
         match self.node(&self.tidy(path)) {

@@ -79,3 +79,25 @@ pub(super) fn matching(
     fixes()
         .unwrap_or_else(|| Fix::advice("Build it again against the libraries that are installed"))
 }
+
+/// Uninstalling one of two that share files takes away the other's too, so both must go first.
+pub(super) fn only_one(workshop: &Workshop, keep: &Distribution, drop: &Distribution) -> Fix {
+    let python = workshop.case.machine.python_of(&keep.site);
+    let is_installed = |it: &&Distribution| it.wheel.is_none() && it.metadata.is_absolute();
+    let names: Vec<String> =
+        [drop, keep].into_iter().filter(is_installed).map(|it| it.name.clone()).collect();
+    let removal = installer::pip_uninstall(python, &names);
+    match (is_installed(&keep), is_installed(&drop)) {
+        (true, true) => Fix::command(
+            format!("Uninstall both, and install {} alone", keep.name),
+            format!(
+                "{removal} && {}",
+                installer::pip(python, "--no-deps", &[format!("{}=={}", keep.name, keep.version)])
+            ),
+        ),
+        (false, true) => Fix::command(format!("Uninstall {} first", drop.name), removal),
+        (_, false) => {
+            Fix::advice(format!("Install {} alone, and leave {} out", keep.name, drop.name))
+        }
+    }
+}

@@ -14,6 +14,10 @@ pub(super) fn install(machine: &Machine, requests: &[&Request]) -> Vec<Fix> {
             "Use a machine that has an NVIDIA GPU. If this one should, see whether the card is attached",
             "lspci -nn -d 10de:",
         )
+    } else if platform.image {
+        Fix::advice(
+            "An image gets the driver from its host, so start it with `docker run --gpus all`. With --driver VERSION, it is judged as it will be then",
+        )
     } else if platform.wsl {
         Fix::command(
             "Install NVIDIA's driver in Windows, never a Linux one inside WSL, and then update WSL",

@@ -9,7 +9,7 @@ use super::{Workshop, installer, shell};
 use crate::catalog::{self, Package, USUAL_CUDA};
 use crate::host::{Distribution, Family, Python};
 use crate::loader::Change;
-use crate::model::{CudaVersion, Fix, OwnerKind, Request, prose};
+use crate::model::{CudaVersion, Fault, Fix, OwnerKind, Request, prose};
 
 struct Order<'a> {
     workshop: &'a Workshop<'a>,
@@ -54,16 +54,21 @@ pub(super) fn newer(workshop: &Workshop, requests: &[&Request]) -> Vec<Fix> {
     }]
 }
 
+pub(super) fn restore(workshop: &Workshop, wheels: &[&Distribution]) -> Option<Fix> {
+    let python = workshop.case.machine.python_of(&wheels.first()?.site);
+    let pins =
+        wheels.iter().map(|wheel| format!("{}=={}", wheel.name, wheel.version)).collect_vec();
+    let command = installer::pip(python, "--force-reinstall --no-deps --no-cache-dir", &pins);
+    Some(Fix::command("Download and install it again", command))
+}
+
 pub(super) fn again(workshop: &Workshop, requests: &[&Request]) -> Vec<Fix> {
     let machine = workshop.case.machine;
     let paths = requests.iter().filter_map(|request| request.path.as_ref());
     let wheels =
         paths.clone().filter_map(|path| machine.distribution_of(path)).filter(|it| !it.from_conda);
-    let pins = wheels.map(|wheel| format!("{}=={}", wheel.name, wheel.version)).collect_vec();
-    if !pins.is_empty() {
-        let python = paths.clone().find_map(|path| machine.python_of(path));
-        let command = installer::pip(python, "--force-reinstall --no-deps --no-cache-dir", &pins);
-        return vec![Fix::command("Download and install it again", command)];
+    if let Some(fix) = restore(workshop, &wheels.collect_vec()) {
+        return vec![fix];
     }
     if requests.iter().any(|request| catalog::is_driver(&request.name)) {
         return super::driver::install(machine, requests);
@@ -118,13 +123,18 @@ fn order(workshop: &Workshop, requests: &[&Request], replaces: bool) -> Vec<Fix>
     }
 }
 
-/// The parts of cuDNN must be of the same release as the dispatcher that opens them.
+/// The parts of cuDNN must be of the same release as the dispatcher that opens them, and that of
+/// the release that its framework was built with.
 fn fitted_to_caller(request: &Request, mut package: Package) -> Package {
     let caller = request.by.as_ref().map(crate::model::FilePath::name).unwrap_or_default();
     let is_part = catalog::parts_of(&caller).iter().any(|(part, _)| *part == request.name);
     let version = crate::model::Soname::parse(&caller)
         .and_then(|it| it.version)
         .filter(|it| is_part && it.numbers().len() > 1);
+    let version = match &request.fault {
+        Some(Fault::Older { built_with, .. }) => Some(built_with.clone()),
+        _ => version,
+    };
     if let Some((wheel, version)) = package.wheel.as_mut().zip(version) {
         wheel.pin = format!("=={}.{}.*", version.major(), version.minor());
     }
@@ -189,6 +199,7 @@ impl Order<'_> {
         let mut change = Change::default();
         for (request, package) in &self.items {
             let folder = lands(package);
+            // A wrong file that stays where it is has to be beaten, not just joined.
             let is_searched = request.tried.iter().any(|place| *place.directory == *folder)
                 || looks_in_wheels && self.python.is_some_and(|python| python.holds(&folder));
             let is_unversioned = request.soname().is_some_and(|soname| soname.version.is_none());

@@ -39,7 +39,10 @@ pub(super) fn system(platform: &Platform, packages: &[String]) -> Option<String>
         Family::Arch => "pacman -S",
         Family::Nix | Family::Other => return None,
     };
-    // A container's user is usually root, and it usually has no sudo.
-    let sudo = if platform.container { "" } else { "sudo " };
-    Some(format!("{sudo}{install} {}", words(packages)))
+    Some(format!("{}{install} {}", sudo(platform), words(packages)))
+}
+
+/// A container's user is usually root, and it usually has no sudo.
+pub(super) fn sudo(platform: &Platform) -> &'static str {
+    if platform.container || platform.image { "" } else { "sudo " }
 }

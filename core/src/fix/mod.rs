@@ -7,8 +7,9 @@ mod installer;
 mod reach;
 mod rehearsal;
 mod shell;
+mod upkeep;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 pub use rehearsal::Rehearsal;
@@ -37,6 +38,26 @@ impl Workshop<'_> {
         finding
     }
 
+    /// The one change that cures as many of `diagnoses` as the machine's own files can, with its
+    /// links in `folder`, and the fix that does the same for good.
+    pub fn cure(&self, diagnoses: &[Diagnosis], folder: &Path) -> Option<(Change, Option<Fix>)> {
+        let is_local = |it: &&Diagnosis| it.remedies.iter().any(|it| matches!(it, Remedy::Reach));
+        let (mut cured, mut change) = (Vec::new(), None);
+        for diagnosis in diagnoses.iter().filter(is_local) {
+            let curable = diagnosis.requests.iter().filter(|it| it.alternatives().next().is_some());
+            let together = cured.iter().chain(curable).copied().collect_vec();
+            if let Some(wider) =
+                reach::in_private(self, &together, folder).filter(|it| *it != Change::default())
+            {
+                (cured, change) = (together, Some(wider));
+            }
+        }
+        Some((
+            change?,
+            reach::drop_entries(self, &cured).or_else(|| reach::right_copies(self, &cured)),
+        ))
+    }
+
     fn fixes(&self, remedy: Remedy, requests: &[&Request]) -> Vec<Fix> {
         match remedy {
             Remedy::DropPathEntries => Vec::from_iter(reach::drop_entries(self, requests)),
@@ -55,6 +76,15 @@ impl Workshop<'_> {
                 let change = Change { preload: vec![library], ..Change::default() };
                 vec![Fix::command("Load it first", shell::command(&change, self.environment))]
             }
+            Remedy::Restore(wheels) => Vec::from_iter(install::restore(self, &wheels)),
+            Remedy::Replace => upkeep::replace(self, requests),
+            Remedy::Remove(paths) => vec![upkeep::remove(self, &paths)],
+            Remedy::Ldconfig(folder) => vec![upkeep::ldconfig(self, folder.as_ref())],
+            Remedy::KeepOne { keep, drop } => vec![builds::only_one(self, keep, drop)],
+            Remedy::SwapToolkit { from, to } => vec![upkeep::swap_toolkit(self, from, to)],
+            Remedy::OlderGcc(newest) => vec![upkeep::older_gcc(self, newest)],
+            Remedy::Libdevice(build) => vec![upkeep::libdevice(self, build)],
+            Remedy::LinkerName(driver) => vec![upkeep::linker_name(self, &driver)],
             Remedy::Ready(fix) => vec![fix],
         }
     }

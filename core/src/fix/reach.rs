@@ -1,12 +1,13 @@
 //! Cures for a machine that has the right files already.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
 use super::{Workshop, shell};
+use crate::catalog;
 use crate::loader::Change;
-use crate::model::{Fix, Library, Request, Rule, Status, prose};
+use crate::model::{Fix, Library, Request, Rule, Soname, Status, prose};
 
 /// A library that has just come within reach may need others that are not; real chains are short.
 const MOST_ROUNDS: usize = 6;
@@ -20,6 +21,20 @@ enum Way {
     Links,
     /// Load it before anything asks, which beats even RPATH.
     Preload,
+}
+
+/// The narrowest change that cures `requests` and makes no file outside `folder`.
+pub(super) fn in_private(
+    workshop: &Workshop,
+    requests: &[&Request],
+    folder: &Path,
+) -> Option<Change> {
+    let stays_inside =
+        |change: &Change| change.links.iter().all(|(link, _)| link.starts_with(folder));
+    let attempts = [Way::Links, Way::Preload]
+        .into_iter()
+        .filter_map(|way| attempt(workshop, requests, way, folder));
+    attempts.filter(|(_, works)| *works).map(|(change, _)| change).find(stays_inside)
 }
 
 pub(super) fn drop_entries(workshop: &Workshop, requests: &[&Request]) -> Option<Fix> {
@@ -44,8 +59,9 @@ pub(super) fn drop_entries(workshop: &Workshop, requests: &[&Request]) -> Option
 }
 
 pub(super) fn right_copies(workshop: &Workshop, requests: &[&Request]) -> Option<Fix> {
+    let folder = &workshop.private_folder("cuda-links");
     let attempts = [Way::Folders, Way::Links, Way::Preload]
-        .map(|way| move || attempt(workshop, requests, way));
+        .map(|way| move || attempt(workshop, requests, way, folder));
     let checked = attempts.iter().find_map(|attempt| attempt().filter(|(_, works)| *works));
     let (change, works) = checked.or_else(attempts[0])?;
     let summary = match &change {
@@ -66,10 +82,15 @@ pub(super) fn right_copies(workshop: &Workshop, requests: &[&Request]) -> Option
 }
 
 /// The change that reaches the best copy for each request in one way, and whether it works.
-fn attempt(workshop: &Workshop, requests: &[&Request], way: Way) -> Option<(Change, bool)> {
+fn attempt(
+    workshop: &Workshop,
+    requests: &[&Request],
+    way: Way,
+    folder: &Path,
+) -> Option<(Change, bool)> {
     let mut change = Change::default();
     for request in requests {
-        reach(workshop, &mut change, request, request.alternatives().next()?, way);
+        reach(workshop, &mut change, request, request.alternatives().next()?, way, folder);
     }
     for _ in 0..MOST_ROUNDS {
         let failures = workshop.rehearsal.failures(&change, requests);
@@ -88,17 +109,14 @@ fn attempt(workshop: &Workshop, requests: &[&Request], way: Way) -> Option<(Chan
                 .and_then(|by| change.links.iter().find(|(link, _)| *link == **by));
             let user = beside.map(|(_, target)| target.as_path()).or(request.by.as_deref());
             let shared = |copy: &&Library| {
-                let parts = copy
-                    .path
-                    .components()
-                    .zip(user.into_iter().flat_map(std::path::Path::components));
+                let parts = copy.path.components().zip(user.into_iter().flat_map(Path::components));
                 std::cmp::Reverse(parts.take_while(|(ours, theirs)| ours == theirs).count())
             };
             if let Some(copy) = usable
                 .min_by_key(shared)
                 .filter(|_| !requests.iter().any(|it| it.name == request.name))
             {
-                reach(workshop, &mut change, request, copy, way);
+                reach(workshop, &mut change, request, copy, way, folder);
             }
         }
         if change == before {
@@ -108,7 +126,14 @@ fn attempt(workshop: &Workshop, requests: &[&Request], way: Way) -> Option<(Chan
     Some((change, false))
 }
 
-fn reach(workshop: &Workshop, change: &mut Change, request: &Request, copy: &Library, way: Way) {
+fn reach(
+    workshop: &Workshop,
+    change: &mut Change,
+    request: &Request,
+    copy: &Library,
+    way: Way,
+    folder: &Path,
+) {
     fn add<T: PartialEq>(list: &mut Vec<T>, item: T) {
         if !list.contains(&item) {
             list.push(item);
@@ -126,10 +151,36 @@ fn reach(workshop: &Workshop, change: &mut Change, request: &Request, copy: &Lib
     } else if way == Way::Folders && copy.is_named(name) {
         add(&mut change.prepend, copy.path.folder().to_path_buf());
     } else {
-        let folder = workshop.private_folder("cuda-links");
         add(&mut change.links, (folder.join(name), path));
-        add(&mut change.prepend, folder);
+        add(&mut change.prepend, folder.to_owned());
+        for companion in companions(workshop, request, copy) {
+            if change.links.iter().all(|(link, _)| !link.ends_with(&companion.soname)) {
+                change.links.push((folder.join(&companion.soname), companion.path.to_path_buf()));
+            }
+        }
     }
+}
+
+/// The rest of a copy's product. It opens those from its own folder, and through a link, `$ORIGIN`
+/// is the link's folder.
+fn companions<'a>(
+    workshop: &'a Workshop,
+    request: &Request,
+    copy: &'a Library,
+) -> impl Iterator<Item = &'a Library> {
+    let product = |it: &Library| Some(&catalog::identify(&it.soname)?.component.key);
+    let major = |it: &Library| Some(Soname::parse(&it.soname)?.version?.major());
+    // The driver finds its own by the usual search, unless a wrong driver is in the way.
+    let has_any = product(copy).is_some()
+        && (!catalog::is_driver(&copy.soname) || request.status == Status::Ok);
+    workshop.case.machine.libraries.iter().filter(move |other| {
+        has_any
+            && other.path.parent() == copy.path.parent()
+            && other.soname != copy.soname
+            && other.unusable.is_none()
+            && product(other) == product(copy)
+            && (major(other) == major(copy) || catalog::is_driver(&copy.soname))
+    })
 }
 
 fn fix(

@@ -1,10 +1,13 @@
 //! Tries a change in the loader model.
 
 use std::cell::OnceCell;
-use std::collections::HashSet;
+use std::collections::HashMap;
 
+use itertools::Itertools;
+
+use crate::catalog;
 use crate::loader::Change;
-use crate::model::{FilePath, Request};
+use crate::model::{FilePath, Need, Request, Status};
 
 type Key = (Option<u32>, String, Option<FilePath>);
 
@@ -15,27 +18,57 @@ fn key(request: &Request) -> Key {
 /// The requests of a program, as they would go with any change.
 pub struct Rehearsal<'a> {
     play: &'a dyn Fn(&Change) -> Vec<Request>,
-    /// What fails in the model with nothing changed, which is no change's fault.
-    failing: OnceCell<HashSet<Key>>,
+    /// How they go in the model with nothing changed, which is no change's fault.
+    before: OnceCell<HashMap<Key, Vec<Request>>>,
 }
 
 impl<'a> Rehearsal<'a> {
     /// `play` gives every request, with the change made.
     pub fn new(play: &'a dyn Fn(&Change) -> Vec<Request>) -> Self {
-        Self { play, failing: OnceCell::new() }
+        Self { play, before: OnceCell::new() }
     }
 
-    /// What fails with `change` made: any of `targets`, and all that did not fail before.
+    /// What is wrong with `change` made: any of `targets` that it does not cure, all that it
+    /// breaks, and each CUDA library that its folders would swap for another copy.
     pub(super) fn failures(&self, change: &Change, targets: &[&Request]) -> Vec<Request> {
-        let failures = |change| {
-            (self.play)(change).into_iter().filter(|it| it.failed() && it.harmless.is_none())
+        let before = self
+            .before
+            .get_or_init(|| (self.play)(&Change::default()).into_iter().into_group_map_by(key));
+        let targets: HashMap<Key, &Request> = targets.iter().map(|it| (key(it), *it)).collect();
+        let is_chosen = |path: &FilePath| {
+            change.links.iter().any(|(link, _)| *link == **path)
+                || change.preload.iter().any(|it| *it == **path)
         };
-        let unchanged = Change::default();
-        let failing =
-            self.failing.get_or_init(|| failures(&unchanged).map(|it| key(&it)).collect());
-        let targets: HashSet<Key> = targets.iter().map(|request| key(request)).collect();
-        failures(change)
-            .filter(|it| targets.contains(&key(it)) || !failing.contains(&key(it)))
-            .collect()
+        let is_wrong = |request: &Request| {
+            let earlier = before.get(&key(request)).map_or(&[][..], Vec::as_slice);
+            match (targets.get(&key(request)), &request.path) {
+                (Some(target), _) if request.failed() => {
+                    !(target.status == Status::Ok && target.need == Need::Optional)
+                        && request.harmless.is_none()
+                }
+                (None, _) if request.failed() => {
+                    request.harmless.is_none() && !earlier.iter().any(Request::failed)
+                }
+                (_, None) => false,
+                // It loaded before too, so loading proves nothing.
+                (Some(target), Some(path)) => {
+                    target.status == Status::Ok
+                        && !is_chosen(path)
+                        && target.alternatives().all(|copy| copy.path.parent() != path.parent())
+                }
+                (None, Some(path)) => {
+                    let is_displaced =
+                        |it: &Request| it.status == Status::Ok && it.path.as_ref() != Some(path);
+                    let is_target = targets.values().any(|it| it.family() == request.family());
+                    change.remove.is_empty()
+                        && catalog::is_cuda(&request.name)
+                        && !is_chosen(path)
+                        && !is_target
+                        && !earlier.is_empty()
+                        && earlier.iter().all(is_displaced)
+                }
+            }
+        };
+        (self.play)(change).into_iter().filter(is_wrong).collect()
     }
 }

@@ -24,7 +24,7 @@ fn joined(paths: &[PathBuf]) -> String {
 }
 
 /// An empty entry would mean the working directory, so the colon comes only with a value.
-fn prepend(variable: &str, paths: &[PathBuf]) -> String {
+pub(super) fn prepend(variable: &str, paths: &[PathBuf]) -> String {
     format!("export {variable}={}\"${{{variable}:+:${variable}}}\"", joined(paths))
 }
 

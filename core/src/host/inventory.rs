@@ -13,7 +13,7 @@ use crate::files::{Files, OpenError};
 use crate::model::{FilePath, Library, Owner, OwnerKind, Soname, Version, text_of};
 
 pub(super) fn take(files: &Files, setup: &LoaderSetup, leads: &Leads) -> Vec<Library> {
-    let toolkits = places::toolkits(files, leads);
+    let toolkits = places::toolkits(files, &leads.environments);
     let mut owners = Owners::new(files, &leads.pythons, &toolkits);
     let mut libraries = Vec::new();
     for folder in places::folders(files, setup, leads, &toolkits) {

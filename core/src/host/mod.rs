@@ -1,28 +1,36 @@
 //! A machine as plain data: its loader, its driver and GPUs, its Python environments, and the CUDA
 //! libraries on it. Nothing here runs a program.
 
+mod compilers;
 mod devices;
 mod distribution;
 mod environment;
 mod inventory;
 mod loader_cache;
 mod loader_setup;
+mod overlaps;
 mod owners;
 mod places;
 mod platform;
 mod python;
 mod requirement;
+mod running;
+mod stale_cache;
 
 use std::path::{Path, PathBuf};
 
+pub use compilers::{Compilers, Toolkit};
 pub use devices::{Devices, Presence};
 pub use distribution::{Distribution, Installed, is_library_name, normalise};
 pub use environment::Environment;
 pub use loader_cache::LoaderCache;
 pub use loader_setup::LoaderSetup;
+pub use overlaps::Overlap;
 pub use platform::{Family, Platform};
 pub use python::Python;
 pub use requirement::Requirement;
+pub use running::Running;
+pub use stale_cache::StaleCache;
 
 use crate::catalog;
 use crate::files::Files;
@@ -52,6 +60,14 @@ pub struct Machine {
     pub pythons: Vec<Python>,
     /// Every CUDA library that was found, best first among those of one name.
     pub libraries: Vec<Library>,
+    /// Where its loader's cache disagrees with them.
+    pub stale_cache: StaleCache,
+    /// Python distributions that have overwritten each other's libraries.
+    pub overlaps: Vec<Overlap>,
+    /// The environments concerned. The first is that of the user's shell.
+    pub environments: Vec<Environment>,
+    /// Its compilers, if they were looked at.
+    pub compilers: Option<Compilers>,
     /// The driver's version, from its kernel module or else from its library.
     pub driver: Option<DriverVersion>,
     /// Whether its driver and GPU are taken on trust rather than found.
@@ -73,6 +89,8 @@ impl Machine {
             }
         }
         let (platform, devices) = (Platform::read(files), Devices::read(files));
+        let overlaps =
+            leads.pythons.iter_mut().flat_map(|it| overlaps::settle(files, it)).collect();
         let libraries = inventory::take(files, setup, &leads);
         let driver = devices.module.clone().or_else(|| {
             let mut copies = libraries.iter().filter(|it| it.soname == "libcuda.so.1");
@@ -94,6 +112,10 @@ impl Machine {
         Self {
             platform,
             devices,
+            stale_cache: StaleCache::read(files, setup, &libraries),
+            overlaps,
+            environments: leads.environments,
+            compilers: None,
             pythons: leads.pythons,
             libraries,
             driver,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{Leads, LoaderSetup};
+use super::{Environment, Leads, LoaderSetup};
 use crate::catalog;
 use crate::files::Files;
 
@@ -49,9 +49,9 @@ const ELSEWHERE: &[&str] = &[
 const IN_SITE: &[&str] = &["nvidia/*/lib", "torch/lib", "tensorrt_libs", "cutensor/lib"];
 
 /// The top folder of every toolkit.
-pub(super) fn toolkits(files: &Files, leads: &Leads) -> Vec<PathBuf> {
+pub(super) fn toolkits(files: &Files, environments: &[Environment]) -> Vec<PathBuf> {
     let mut roots: Vec<PathBuf> = TOOLKITS.iter().flat_map(|it| files.glob("/", it)).collect();
-    for environment in &leads.environments {
+    for environment in environments {
         roots.extend(environment.folders("CUDA_HOME").chain(environment.folders("CUDA_PATH")));
         let compilers =
             environment.folders("PATH").filter_map(|it| files.canonical(it.join("nvcc")));

@@ -32,6 +32,8 @@ pub struct Platform {
     pub family: Family,
     /// Whether it is a container, whose driver comes from outside.
     pub container: bool,
+    /// Whether it is only files, as an unpacked image is, with no kernel to tell of hardware.
+    pub image: bool,
     /// Whether it is WSL, whose driver is Windows'.
     pub wsl: bool,
     /// Whether it is a Jetson board, whose GPU and driver are built in.
@@ -66,6 +68,7 @@ impl Platform {
             title: field("PRETTY_NAME").map(str::to_owned),
             family: family.unwrap_or_default(),
             container: markers.into_iter().any(|marker| files.exists(marker)),
+            image: ["/proc", "/sys"].into_iter().all(|it| files.list(it).is_empty()),
             wsl: kernel.to_lowercase().contains("microsoft") || files.exists("/dev/dxg"),
             jetson: files.exists("/etc/nv_tegra_release"),
             nvidia_repository: sources.into_iter().any(|it| !files.glob("/", it).is_empty()),

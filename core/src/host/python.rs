@@ -60,7 +60,10 @@ impl Python {
             environment.folders("VIRTUAL_ENV").chain(environment.folders("CONDA_PREFIX"));
         let mut active = prefixes.map(|prefix| prefix.join("bin/python"));
         active.find(|path| files.exists(path)).or_else(|| {
-            files.which(Path::new("python3"), environment.value("PATH"), &environment.directory)
+            let which = |name| {
+                files.which(Path::new(name), environment.value("PATH"), &environment.directory)
+            };
+            which("python3").or_else(|| which("python"))
         })
     }
 

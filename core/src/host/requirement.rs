@@ -79,6 +79,14 @@ impl Requirement {
             .map(|it| it.version().to_string())
     }
 
+    /// The oldest version that it allows, if it has a lower bound.
+    pub fn floor(&self) -> Option<String> {
+        let is_floor = |it: &Operator| {
+            matches!(it, Operator::Equal | Operator::GreaterThanEqual | Operator::TildeEqual)
+        };
+        self.specifiers.iter().find(|it| is_floor(it.operator())).map(|it| it.version().to_string())
+    }
+
     /// NVIDIA's wheels that it brings: itself first if it is one, then what those require.
     pub fn nvidia_wheels(&self) -> Vec<(&str, Contents)> {
         let own = catalog::wheel_contents(&self.name, |major| self.admits_major(major));

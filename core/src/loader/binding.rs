@@ -13,6 +13,7 @@ impl Process<'_> {
     /// should have provided the symbol.
     pub fn bind(&self, load: &mut Load, in_full: impl Fn(ObjectId) -> bool) {
         load.steps.iter_mut().for_each(|step| self.check_versions(step));
+        self.check_stacks(load);
         // What a missing library would have defined cannot be known, unless it is CUDA's.
         let failures = load
             .steps
@@ -50,6 +51,20 @@ impl Process<'_> {
             objects.filter(|object| object.binary.as_ref().is_some_and(|it| !it.is_expected()));
         real.filter_map(|object| Some(catalog::identify(&object.path.to_string_lossy())?.component))
             .collect()
+    }
+
+    /// From 2.41, glibc makes the stack executable only while a program starts.
+    fn check_stacks(&self, load: &mut Load) {
+        let wants = |id: ObjectId| {
+            self.objects[id.0].binary.as_ref().is_some_and(|it| it.elf.wants_executable_stack)
+        };
+        let is_strict = self.loader.setup.glibc.as_ref().is_some_and(|it| it.minor() >= 41);
+        if is_strict && !self.has_executable_stack && !(0..load.first.0).map(ObjectId).any(wants) {
+            let is_opened = load.root() != Some(ObjectId::PROGRAM);
+            let steps =
+                load.steps.iter_mut().filter(|it| is_opened && it.object.is_some_and(wants));
+            steps.for_each(|step| step.blame(Fault::ExecutableStack));
+        }
     }
 
     fn check_versions(&self, step: &mut Step) {

@@ -48,6 +48,8 @@ pub struct Process<'a> {
     by_file: HashMap<FileId, ObjectId>,
     /// Libraries that count as loaded, by name, should a search not find them.
     pub(super) assumed: HashMap<OsString, PathBuf>,
+    /// Whether a tunable has given it an executable stack.
+    pub(super) has_executable_stack: bool,
 }
 
 impl<'a> Process<'a> {
@@ -69,6 +71,10 @@ impl<'a> Process<'a> {
             by_name: HashMap::new(),
             by_file: HashMap::new(),
             assumed: HashMap::new(),
+            has_executable_stack: environment
+                .value("GLIBC_TUNABLES")
+                .to_string_lossy()
+                .contains("glibc.rtld.execstack=2"),
         };
         let binary = loader.files.binary(&program).ok();
         let interpreter = binary.as_ref().and_then(|it| it.elf.interpreter.clone());

@@ -105,6 +105,8 @@ pub enum Code {
     DriverTooOld,
     /// The program has no code for this GPU.
     GpuArchUnsupported,
+    /// Two packages have installed different files under one path.
+    Overwritten,
     /// A GPU framework is installed in a build without CUDA.
     CpuOnlyBuild,
     /// The system's C or C++ library cannot run a file.
@@ -113,6 +115,10 @@ pub enum Code {
     AbiMismatch,
     /// A wrong copy is found ahead of a right one.
     Shadowed,
+    /// The parts of one product are loaded from different releases.
+    MixedVersions,
+    /// A file has been given the name of another version.
+    WrongSoname,
     /// A file is empty, cut short or not a library.
     DamagedFile,
     /// The library that is found is older than its user needs.
@@ -121,10 +127,16 @@ pub enum Code {
     OtherVersion,
     /// The machine has no version of a library.
     NotInstalled,
+    /// The loader's cache was not rebuilt after a library was installed or removed.
+    StaleLoaderCache,
     /// A library is installed where the loader does not look.
     NotOnSearchPath,
     /// A library is asked for under a name that only its development package provides.
     UnversionedName,
+    /// A log says that a library was not found, and cannot say why.
+    MissingLibrary,
+    /// A tool or a file that compiling GPU code needs is missing or does not fit.
+    CompilerParts,
     /// A check on the GPU crashed, hung or gave a wrong result.
     SmokeFailed,
     /// A package is for another operating system, CPU or Python.

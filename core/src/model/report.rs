@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ComputeCapability, CudaVersion, DriverVersion, FilePath, Finding, Library, Request, Severity,
-    Version,
+    ComputeCapability, CudaVersion, DriverVersion, FilePath, Finding, Fix, Library, Request,
+    Severity, Version,
 };
 
 /// The version of the report's format.
@@ -46,6 +46,12 @@ pub struct Report {
     /// The CUDA libraries on the machine, from `libs`.
     #[serde(default)]
     pub libraries: Vec<Library>,
+    /// What `doctor` saw of the machine, or what `compat` knows.
+    #[serde(default)]
+    pub facts: Vec<Fact>,
+    /// What `--fix` changed for this run.
+    #[serde(default)]
+    pub cure: Option<Cure>,
 }
 
 impl Report {
@@ -65,6 +71,8 @@ impl Report {
             gpu_code: Vec::new(),
             checks: Vec::new(),
             libraries: Vec::new(),
+            facts: Vec::new(),
+            cure: None,
         }
     }
 
@@ -86,6 +94,41 @@ impl Report {
     pub fn has_error(&self) -> bool {
         self.findings.iter().any(|finding| finding.severity == Severity::Error)
     }
+}
+
+/// One line about a machine or a release.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Fact {
+    /// What it is about, such as `driver`.
+    pub topic: String,
+    /// What there is to say.
+    pub text: String,
+    /// Whether it is odd or unconfirmed. What is known to be wrong is a finding too.
+    pub doubtful: bool,
+}
+
+impl Fact {
+    /// A plain one.
+    pub fn new(topic: &str, text: impl Into<String>) -> Self {
+        Self { topic: topic.to_owned(), text: text.into(), doubtful: false }
+    }
+
+    /// An odd or unconfirmed one.
+    pub fn doubt(topic: &str, text: impl Into<String>) -> Self {
+        Self { doubtful: true, ..Self::new(topic, text) }
+    }
+}
+
+/// What `--fix` changed for one run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Cure {
+    /// The copies that were made to win.
+    pub libraries: Vec<FilePath>,
+    /// The folder of links to them that was put first on `LD_LIBRARY_PATH`. Null if they were
+    /// preloaded instead.
+    pub folder: Option<FilePath>,
+    /// How to have the same without cudatrace.
+    pub permanent: Option<Fix>,
 }
 
 /// A machine, as far as a report tells of it.

@@ -3,7 +3,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FilePath, Library, Soname, prose};
+use super::{FilePath, Library, Soname, Version, prose};
 
 /// One library that was asked for, and what came of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -34,7 +34,7 @@ pub struct Request {
     /// What the loader said, if the program asked it.
     #[serde(default)]
     pub error: Option<String>,
-    /// Why the file that won cannot work.
+    /// What is wrong with the file that won. With status `ok`, it loads all the same.
     #[serde(default)]
     pub fault: Option<Fault>,
     /// Why its failure does no harm.
@@ -88,6 +88,11 @@ impl Request {
     /// Whether it failed, and that matters.
     pub fn is_trouble(&self) -> bool {
         self.failed() && self.need == Need::Required
+    }
+
+    /// Whether it loads, and is still the wrong file.
+    pub fn is_misfit(&self) -> bool {
+        self.status == Status::Ok && self.fault.is_some()
     }
 
     /// Whether it failed, and that may matter.
@@ -259,6 +264,25 @@ pub enum Fault {
         /// The first such library.
         name: String,
     },
+    /// It asks for an executable stack, which this glibc gives to no library that is opened later.
+    ExecutableStack,
+    /// It is another version under this one's name.
+    Disguised {
+        /// The name that the file gives itself.
+        soname: String,
+    },
+    /// It is from another release than the rest of its product.
+    Mixed {
+        /// The part that it should go with.
+        with: FilePath,
+    },
+    /// It is older than the one that its user was built with.
+    Older {
+        /// That version.
+        built_with: Version,
+        /// That user.
+        user: String,
+    },
     /// The loader refused it for a reason that the files do not show.
     #[serde(other)]
     Refused,
@@ -278,6 +302,12 @@ impl fmt::Display for Fault {
                 formatter.write_str(&prose::count(symbols.len(), "undefined symbol"))
             }
             Self::Dependency { name } => write!(formatter, "needs {name}"),
+            Self::ExecutableStack => formatter.write_str("needs an executable stack"),
+            Self::Disguised { soname } => write!(formatter, "is really {soname}"),
+            Self::Mixed { with } => write!(formatter, "does not go with {}", with.name()),
+            Self::Older { built_with, user } => {
+                write!(formatter, "is older than the {built_with} that {user} was built with")
+            }
             Self::Refused => formatter.write_str("refused by the loader"),
         }
     }

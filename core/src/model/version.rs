@@ -39,6 +39,11 @@ impl Version {
         self.numbers.get(1).copied().unwrap_or(0)
     }
 
+    /// Whether it is `first`, `last`, a release of either, or between them.
+    pub fn is_within(&self, first: &Self, last: &Self) -> bool {
+        (self >= first || self.agrees_with(first)) && (self <= last || self.agrees_with(last))
+    }
+
     /// Whether one is the other with more fields, as `9.1.0` is `9`.
     pub fn agrees_with(&self, other: &Self) -> bool {
         self.numbers.iter().zip(&other.numbers).all(|(ours, theirs)| ours == theirs)

@@ -94,7 +94,7 @@ impl<'a> Foresight<'a> {
             environment: self.environment,
             is_thorough: false,
         };
-        let requests = judge::rehearse(scene, subjects, change).into_iter();
+        let requests = judge::rehearse(scene, subjects, &[], change).into_iter();
         let misses = requests
             .filter(|request| request.is_trouble() && !self.asked.contains(request.family()));
         misses

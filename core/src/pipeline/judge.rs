@@ -4,12 +4,13 @@ use itertools::Itertools;
 
 use super::gpu::{self, Smoke};
 use super::target::Stage;
-use crate::diagnose::{Case, Diagnosis, prepare};
+use crate::diagnose::{self, Case, Diagnosis, prepare};
 use crate::files::Files;
+use crate::fix::{Rehearsal, Workshop};
 use crate::host::{Machine, Python};
 use crate::loader::{Change, Loader};
-use crate::model::{GpuCode, Need, Process, Report, Request, Status};
-use crate::predict::{self, Build, Scene, Subject};
+use crate::model::{Fact, GpuCode, Need, Process, Report, Request, Status};
+use crate::predict::{self, Build, Prediction, Recalled, Scene, Subject};
 use crate::smoke::Prober;
 
 /// What a command is about.
@@ -19,22 +20,59 @@ pub(super) enum Scope {
     Packages,
     /// The machine, and the packages on it.
     Machine,
+    /// A program that is about to start, which has no time for the driver.
+    Program,
     /// The GPU alone. The packages only say which libraries to try.
     Gpu,
 }
 
 /// Subjects, and the machine that they would run on.
 pub(super) struct Hearing<'a> {
-    pub(super) stage: &'a Stage,
-    pub(super) files: &'a Files,
-    pub(super) machine: Machine,
-    pub(super) subjects: Vec<Subject>,
-    pub(super) scope: Scope,
+    stage: &'a Stage,
+    files: &'a Files,
+    machine: Machine,
+    subjects: Vec<Subject>,
+    scope: Scope,
+    /// Kernels to run.
     pub(super) smoke: Option<&'a Smoke>,
+    /// Whether to list libraries that have nothing to do with CUDA.
     pub(super) all: bool,
+    /// What a running process has loaded, which outranks what would be predicted.
+    pub(super) loaded: Vec<Request>,
+    /// The loads of earlier runs.
+    pub(super) recalled: &'a [Recalled],
 }
 
-impl Hearing<'_> {
+impl<'a> Hearing<'a> {
+    /// Of the `subjects` that nobody named, it keeps those that have to do with CUDA.
+    pub(super) fn new(
+        stage: &'a Stage,
+        files: &'a Files,
+        machine: Machine,
+        mut subjects: Vec<Subject>,
+        scope: Scope,
+    ) -> Self {
+        let mut hearing = Self {
+            stage,
+            files,
+            machine,
+            subjects: Vec::new(),
+            scope,
+            smoke: None,
+            all: false,
+            loaded: Vec::new(),
+            recalled: &[],
+        };
+        let scene = hearing.scene();
+        subjects.retain(|subject| subject.is_named || subject.concerns_cuda(scene));
+        // NVIDIA's wheels are judged by what uses them, if anything does.
+        if subjects.iter().any(|subject| subject.concerns_cuda(scene)) {
+            subjects.retain(|subject| !subject.is_nvidia());
+        }
+        hearing.subjects = subjects;
+        hearing
+    }
+
     fn loader(&self) -> Loader<'_> {
         Loader { files: self.files, setup: &self.stage.setup }
     }
@@ -71,34 +109,68 @@ impl Hearing<'_> {
     }
 
     fn predict(&self) -> (Vec<Request>, Vec<Build>) {
-        let (mut requests, mut builds) = (self.driver_requests(&Change::default()), Vec::new());
-        prepare::find_available(&mut requests, &self.machine, self.loader());
+        let prepared = |mut requests: Vec<Request>, builds: &[Build]| {
+            prepare::infer_cuda(&mut requests, &self.machine);
+            prepare::find_available(&mut requests, &self.machine, self.loader());
+            prepare::find_misfits(&mut requests, builds);
+            requests
+        };
+        let mut requests = prepared(self.driver_requests(&Change::default()), &[]);
+        let mut builds = Vec::new();
         for subject in &self.subjects {
-            let mut prediction = predict::predict(self.scene(), subject);
-            if subject.foreign.is_none() {
-                prepare::infer_cuda(&mut prediction.requests, &self.machine);
-                prepare::find_available(&mut prediction.requests, &self.machine, self.loader());
-            }
-            requests.extend(prediction.requests);
-            builds.push(prediction.build);
+            let Prediction { requests: own, build } = predict::predict(self.scene(), subject);
+            requests.extend(if subject.foreign.is_none() {
+                prepared(own, std::slice::from_ref(&build))
+            } else {
+                own
+            });
+            builds.push(build);
         }
+        requests.extend(prepared(predict::recall(self.scene(), self.recalled), &builds));
+        requests.retain(|request| self.loaded.iter().all(|it| it.name != request.name));
+        requests.splice(..0, prepared(self.loaded.clone(), &builds));
         (prepare::fold(requests, self.all), builds)
     }
 
-    /// The report, with the diagnoses that `more` adds.
+    /// The requests as they would go with `change` made.
+    fn rehearse(&self, change: &Change) -> Vec<Request> {
+        [
+            self.driver_requests(change),
+            rehearse(self.scene(), &self.subjects, self.recalled, change),
+        ]
+        .concat()
+    }
+
+    /// A prediction has no process, but its fixes are for this shell.
+    fn shell(&self) -> [Process; 1] {
+        [Process { environment: self.stage.environment.reported(), ..Process::default() }]
+    }
+
+    /// What `work` makes of the diagnoses, without a word to the driver.
+    pub(super) fn deliberate<T>(&self, work: impl FnOnce(&Workshop, &[Diagnosis]) -> T) -> T {
+        let ((requests, builds), shell) = (self.predict(), self.shell());
+        let case =
+            Case { processes: &shell, builds: &builds, ..Case::new(&requests, &self.machine) };
+        let play = |change: &Change| self.rehearse(change);
+        let mut diagnoses = diagnose::diagnose(&case);
+        diagnose::sort(&mut diagnoses);
+        work(
+            &Workshop {
+                case: &case,
+                environment: &self.stage.environment,
+                rehearsal: Rehearsal::new(&play),
+            },
+            &diagnoses,
+        )
+    }
+
+    /// The report, with the diagnoses that `more` adds and the facts that `observe` gives.
     pub(super) fn report(
         mut self,
         command: &str,
         more: impl for<'c> FnOnce(&Case<'c>) -> Vec<Diagnosis<'c>>,
+        observe: impl FnOnce(&Case) -> Vec<Fact>,
     ) -> Report {
-        let mut subjects = std::mem::take(&mut self.subjects);
-        subjects.retain(|subject| subject.is_named || subject.concerns_cuda(self.scene()));
-        // NVIDIA's wheels are judged by what uses them, if anything does.
-        if subjects.iter().any(|subject| subject.concerns_cuda(self.scene())) {
-            subjects.retain(|subject| !subject.is_nvidia());
-        }
-        self.subjects = subjects;
-
         let (mut requests, mut builds) = self.predict();
         let (stage, loader) = (self.stage, Loader { files: self.files, setup: &self.stage.setup });
         let has_driver =
@@ -123,8 +195,7 @@ impl Hearing<'_> {
             requests.retain(|request| request.by.is_none());
         }
 
-        // A prediction has no process, but its fixes are for this shell.
-        let shell = [Process { environment: stage.environment.reported(), ..Process::default() }];
+        let shell = self.shell();
         // A scan asks the driver only to learn of the GPU, and does not judge one that will not say.
         let is_heard = |probe: &&crate::smoke::Probe| {
             self.scope != Scope::Packages || self.smoke.is_some() || probe.error().is_some()
@@ -132,17 +203,13 @@ impl Hearing<'_> {
         let silent = crate::smoke::Probe::default();
         let heard = probe.as_ref().map(|probe| Some(probe).filter(is_heard).unwrap_or(&silent));
         let case = Case {
-            requests: &requests,
             processes: &shell,
-            machine: &self.machine,
             builds: &builds,
             probe: heard,
             is_about_machine: self.scope == Scope::Machine,
-            ending: None,
+            ..Case::new(&requests, &self.machine)
         };
-        let play = |change: &Change| {
-            [self.driver_requests(change), rehearse(self.scene(), &self.subjects, change)].concat()
-        };
+        let (play, facts) = (|change: &Change| self.rehearse(change), observe(&case));
         let findings = super::conclude(&case, more(&case), &stage.environment, &play);
         let checks =
             probe.filter(|_| self.smoke.is_some()).map(|probe| probe.checks).unwrap_or_default();
@@ -151,13 +218,19 @@ impl Hearing<'_> {
             findings,
             requests,
             checks,
+            facts,
             ..Report::new(command, self.machine.summary.clone())
         }
     }
 }
 
-/// The requests of `subjects` with `change` made.
-pub(super) fn rehearse(scene: Scene, subjects: &[Subject], change: &Change) -> Vec<Request> {
+/// The requests of `subjects` and of `recalled`, with `change` made.
+pub(super) fn rehearse(
+    scene: Scene,
+    subjects: &[Subject],
+    recalled: &[Recalled],
+    change: &Change,
+) -> Vec<Request> {
     let (files, environment) =
         (change.files(scene.loader.files), change.environment(scene.environment));
     let scene = Scene {
@@ -165,7 +238,11 @@ pub(super) fn rehearse(scene: Scene, subjects: &[Subject], change: &Change) -> V
         environment: &environment,
         ..scene
     };
-    subjects.iter().flat_map(|subject| predict::predict(scene, subject).requests).collect()
+    subjects
+        .iter()
+        .flat_map(|it| predict::predict(scene, it).requests)
+        .chain(predict::recall(scene, recalled))
+        .collect()
 }
 
 pub(super) fn gpu_code(builds: &[Build]) -> Vec<GpuCode> {

@@ -1,5 +1,7 @@
 //! One function per command, from its inputs to a report.
 
+mod cure;
+mod doctor;
 mod foresight;
 mod gpu;
 mod judge;
@@ -9,6 +11,8 @@ mod scan;
 mod smoke;
 mod target;
 
+pub use cure::{Plan, plan_cure};
+pub use doctor::doctor;
 pub use gpu::{PATIENCE, Smoke};
 pub use libs::libs;
 pub use run::{Run, run, troubles};

@@ -7,9 +7,9 @@ use itertools::Itertools;
 
 use super::foresight::Foresight;
 use crate::catalog;
-use crate::diagnose::{Case, device, prepare, tracing};
+use crate::diagnose::{Case, cpu_only_build, device, prepare, tracing};
 use crate::files::Files;
-use crate::host::{Environment, Leads, LoaderSetup, Machine, Python};
+use crate::host::{Compilers, Environment, Leads, LoaderSetup, Machine, Python};
 use crate::loader::{Change, Loader};
 use crate::model::{Ending, Evidence, Process, Program, Report, Request, Severity, Status};
 use crate::smoke::{Failure, Probe, Prober};
@@ -44,6 +44,13 @@ pub fn run(run: Run) -> Report {
     let Replay { processes, mut requests, untraced } = replayed;
     let probe = ask_driver(run.trace, &requests, &processes, &machine, ending);
     machine.take_gpus(&probe.gpus);
+    machine.environments.insert(0, run.environment.clone());
+    // A trace does not show a compiler's parts, so they are looked at if the program failed.
+    if matches!(ending, Some(Ending::Exit(1..)))
+        && let Some(python) = machine.pythons.first()
+    {
+        machine.compilers = Some(Compilers::read(&files, run.environment, Some(python)));
+    }
     let foresights = Foresight::of(run.trace, &requests, &machine);
     let foresee = |change: &Change| {
         foresights.iter().flat_map(|it| it.misses(loader, &machine, change)).collect_vec()
@@ -51,21 +58,19 @@ pub fn run(run: Run) -> Report {
     let mut foreseen = foresee(&Change::default());
     prepare::find_available(&mut foreseen, &machine, loader);
     requests.extend(foreseen);
-    let requests = prepare::fold(requests, run.all);
     let builds = foresights
         .iter()
         .flat_map(|it| it.builds(loader, &machine))
         .unique_by(|it| it.title.clone())
         .collect_vec();
-
+    prepare::find_misfits(&mut requests, &builds);
+    let requests = prepare::fold(requests, run.all);
     let case = Case {
-        requests: &requests,
         processes: &processes,
-        machine: &machine,
         builds: &builds,
         probe: Some(&probe),
-        is_about_machine: false,
         ending,
+        ..Case::new(&requests, &machine)
     };
     let mut blind_spots = match &run.obstacle {
         Some(reason) => vec![tracing::not_set_up(&run.program.name, reason)],
@@ -111,15 +116,7 @@ fn ask_driver(
         let request = requests.iter().find(|it| {
             it.family() == "cuda" && it.status == Status::Ok && it.evidence == Evidence::Observed
         })?;
-        let case = Case {
-            requests,
-            processes,
-            machine,
-            builds: &[],
-            probe: None,
-            is_about_machine: false,
-            ending,
-        };
+        let case = Case { processes, ending, ..Case::new(requests, machine) };
         let has_failed = matches!(ending?, Ending::Exit(1..));
         let image = trace.images.iter().rfind(|image| Some(image.process) == request.process)?;
         let mut environment = image.environment.clone();
@@ -167,6 +164,7 @@ fn leads(trace: &Trace, replayed: &Replay, files: &Files) -> Leads {
     let is_telling = |request: &&Request| {
         catalog::is_framework_import(&request.name)
             || is_cuda(request)
+            || cpu_only_build::is_fallback(request)
             || request.failed() && !request.chain.is_empty()
             || request.fault.is_some()
     };

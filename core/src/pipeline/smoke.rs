@@ -13,16 +13,9 @@ pub fn smoke(target: &Target, smoke: &Smoke) -> Result<Report, InputError> {
     let installed = python.iter().flat_map(|python| &python.distributions).map(Subject::installed);
     let subjects = installed.filter(|subject| subject.framework().is_some()).collect();
     let machine = target.survey(&stage, &stage.files, Vec::from_iter(python), Vec::new());
-    let hearing = Hearing {
-        stage: &stage,
-        files: &stage.files,
-        machine,
-        subjects,
-        scope: Scope::Gpu,
-        smoke: Some(smoke),
-        all: false,
-    };
-    let report = hearing.report("smoke", |_| Vec::new());
+    let mut hearing = Hearing::new(&stage, &stage.files, machine, subjects, Scope::Gpu);
+    hearing.smoke = Some(smoke);
+    let report = hearing.report("smoke", |_| Vec::new(), |_| Vec::new());
     let count = report
         .checks
         .iter()

@@ -1,12 +1,12 @@
 //! The machine to judge against.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use crate::files::Files;
 use crate::host::{Environment, Leads, LoaderSetup, Machine, Python};
 use crate::model::{ComputeCapability, DriverVersion, FilePath};
 use crate::predict;
+use crate::smoke;
 
 /// Where the shell in an image looks for programs, since its own settings are not in its files.
 const IMAGE_PATH: &str =
@@ -64,6 +64,7 @@ impl Target {
             environment.variables.insert("PATH".into(), IMAGE_PATH.into());
         }
         let setup = LoaderSetup::read(&files);
+        predict::assume_c_library(&mut files, &setup);
         if self.assumes() {
             predict::assume_driver(&mut files, &setup);
         }
@@ -129,12 +130,13 @@ impl Target {
 
 /// The interpreter that a launcher script, such as pyenv's, would choose. Only it can tell. `-I -S`
 /// keeps it from running anything that is installed.
-fn behind_launcher(files: &Files, launcher: &Path) -> Option<PathBuf> {
+pub(super) fn behind_launcher(files: &Files, launcher: &Path) -> Option<PathBuf> {
     if files.read_start(launcher, 2).ok()? != b"#!" {
         return None;
     }
-    let mut command = Command::new(launcher);
-    command.args(["-I", "-S", "-c", "import sys; print(sys.executable, end='')"]);
-    let output = command.stdin(Stdio::null()).output().ok()?;
-    Some(PathBuf::from(String::from_utf8(output.stdout).ok()?)).filter(|path| path.is_absolute())
+    let answer = smoke::tool::ask(
+        launcher,
+        &["-I", "-S", "-c", "import sys; print(sys.executable, end='')"],
+    );
+    Some(PathBuf::from(answer.ok()?)).filter(|path| path.is_absolute())
 }

@@ -7,8 +7,8 @@ use regex::Regex;
 
 use super::{Scene, Subject, openings};
 use crate::binary::Fatbins;
-use crate::catalog::{self, Framework};
-use crate::model::{CudaVersion, FilePath, GpuCode, Need, Reach, Request};
+use crate::catalog::{self, Finder, Framework};
+use crate::model::{CudaVersion, FilePath, GpuCode, Need, Reach, Request, Version};
 
 /// A library that small is read whole even when we are in a hurry.
 const SMALL: u64 = 128 << 20;
@@ -30,6 +30,10 @@ pub struct Build {
     pub uses_cuda: bool,
     /// The CUDA that it needs at the least.
     pub cuda: Option<CudaVersion>,
+    /// The oldest cuDNN that it accepts, if it checks.
+    pub cudnn: Option<Version>,
+    /// Whether it compiles kernels with XLA.
+    pub needs_libdevice: bool,
     /// Its libraries that hold GPU code.
     pub code: Vec<GpuLibrary>,
     /// Whole CUDA sonames among the constants of each of its binaries.
@@ -74,13 +78,12 @@ impl Build {
                 });
             }
         }
-        let stated = || {
-            let finder = framework?.built_for.as_ref()?;
-            let text = files.text(files.glob(&distribution.site, &finder.file).first()?)?;
-            Regex::new(&finder.pattern).ok()?.captures(&text)?.get(1)?.as_str().parse().ok()
-        };
-        let cuda = stated()
+        let stated = framework.and_then(|it| find(scene, subject, it.built_for.as_ref()?));
+        let cuda = stated
+            .as_ref()
+            .map(CudaVersion::from)
             .or_else(|| Some(CudaVersion { major: distribution.cuda_in_name()?, minor: 0 }));
+        let release = Version::leading(&distribution.version);
         let links = subject
             .binaries
             .iter()
@@ -106,6 +109,10 @@ impl Build {
                 || links.iter().any(|name| catalog::is_cuda(name))
                 || framework.is_some_and(is_gpu_build),
             cuda,
+            cudnn: framework.filter(|it| it.checks_cudnn).and_then(|it| cudnn(scene, subject, it)),
+            needs_libdevice: framework
+                .and_then(|it| it.compiles_since.as_ref())
+                .is_some_and(|since| release.is_none_or(|it| it >= *since)),
             code,
             names,
         }
@@ -135,6 +142,36 @@ impl Build {
             library.is_decisive = (is_required || subject.foreign.is_some()) && !is_specialised;
         }
     }
+}
+
+fn find(scene: Scene, subject: &Subject, finder: &Finder) -> Option<Version> {
+    let files = scene.loader.files;
+    let text = files.text(files.glob(&subject.distribution.site, &finder.file).first()?)?;
+    let found = Regex::new(&finder.pattern).ok()?.captures(&text)?;
+    found.iter().skip(1).flatten().map(|group| group.as_str()).join(".").parse().ok()
+}
+
+/// The major and minor of the cuDNN that a framework was built with.
+fn cudnn(scene: Scene, subject: &Subject, framework: &Framework) -> Option<Version> {
+    let distribution = &subject.distribution;
+    let required = || {
+        let requirements = distribution.requirements(scene.python, &distribution.extras);
+        Version::leading(
+            &requirements.iter().find(|it| it.name.starts_with("nvidia-cudnn"))?.floor()?,
+        )
+    };
+    // conda builds its own, which the table is not about.
+    let listed = || {
+        let release =
+            Version::leading(&distribution.version).filter(|_| !distribution.from_conda)?;
+        let builds = catalog::known_builds()
+            .iter()
+            .filter(|it| it.framework == framework.name && it.covers(&release));
+        builds.exactly_one().ok().filter(|build| build.unsure.is_empty())?.cudnn.clone()
+    };
+    let stated = framework.cudnn_header.as_ref().and_then(|finder| find(scene, subject, finder));
+    let version = stated.or_else(required).or_else(listed)?;
+    format!("{}.{}", version.major(), version.minor()).parse().ok()
 }
 
 impl GpuLibrary {

@@ -6,12 +6,16 @@ mod foreign;
 mod openings;
 mod plan;
 mod preloads;
+mod recall;
 mod staging;
 
 use std::path::{Path, PathBuf};
 
 pub use build::{Build, GpuLibrary};
-pub use staging::{Conflict, Staged, assume_driver, expect_requirements, lay_wheel};
+pub use recall::{Recalled, recall};
+pub use staging::{
+    Conflict, Staged, assume_c_library, assume_driver, expect_requirements, lay_wheel,
+};
 
 use crate::catalog::{self, Framework};
 use crate::host::{Distribution, Environment, Machine, Python};

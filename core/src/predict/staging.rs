@@ -50,7 +50,11 @@ pub fn lay_wheel(
     let recorded = std::mem::take(&mut distribution.libraries);
     let installed = |path: &PathBuf| {
         let known = recorded.iter().find(|library| library.path == *path).cloned();
-        known.unwrap_or_else(|| Installed { path: path.clone(), hash: String::new(), size: None })
+        known.unwrap_or_else(|| Installed {
+            path: path.clone(),
+            hash: String::new(),
+            size: files.size(path),
+        })
     };
     distribution.libraries = binaries.iter().map(installed).collect();
     distribution.wheel = Some(source.to_owned());
@@ -147,6 +151,19 @@ pub fn expect_requirements(
         });
     }
     conflicts
+}
+
+/// Lays in glibc where the files have no C library at all, as one layer of an image does not.
+pub fn assume_c_library(files: &mut Files, setup: &LoaderSetup) {
+    let folders = &setup.default_folders;
+    if files.exists(&setup.interpreter) || !files.glob("/lib", "ld-musl*").is_empty() {
+        return;
+    }
+    for name in ["libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"] {
+        if folders.iter().all(|folder| !files.exists(folder.join(name))) {
+            files.lay_expected(&folders[0].join(name), setup.architecture);
+        }
+    }
 }
 
 /// Lays in a working driver, as a container runtime or a compute node would.

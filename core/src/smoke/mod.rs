@@ -2,6 +2,7 @@
 //! happens in a child that tells us of each step before it takes it.
 
 mod protocol;
+pub mod tool;
 pub mod worker;
 
 use std::io::{BufRead, BufReader, Read};

@@ -61,6 +61,8 @@ pub struct Elf {
     pub runpath: Option<OsString>,
     /// DF_1_NODEFLIB.
     pub skips_default_folders: bool,
+    /// Whether its PT_GNU_STACK asks for an executable stack.
+    pub wants_executable_stack: bool,
     /// The symbol versions that it needs from its libraries.
     pub version_needs: Vec<VersionNeed>,
     /// The symbol versions that it defines, with their indices.
@@ -184,6 +186,9 @@ impl Elf {
             rpath: strings(elf::DT_RPATH)?.pop().filter(|_| runpath.is_none()),
             runpath,
             skips_default_folders: flags & elf::DF_1_NODEFLIB.0 != 0,
+            wants_executable_stack: dynamic
+                .segments(elf::PT_GNU_STACK)
+                .any(|it| it.p_flags.get(LE).0 & elf::PF_X.0 != 0),
             version_needs: versions::needs(reader, &dynamic)?,
             versions: versions::definitions(reader, &dynamic)?,
             constants: dynamic.constants()?,

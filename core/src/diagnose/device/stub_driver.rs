@@ -2,7 +2,7 @@
 
 use crate::diagnose::{Case, Diagnosis, Remedy, shadowed};
 use crate::host;
-use crate::model::{Code, Request};
+use crate::model::{Code, Need, Request, Severity};
 use crate::smoke::Probe;
 
 const STUB_LIBRARY: u32 = 34;
@@ -26,5 +26,11 @@ pub(super) fn find<'a>(case: &Case<'a>, request: &'a Request) -> Option<Diagnosi
         cause.push_str(", and this machine has no real driver");
         vec![Remedy::InstallDriver]
     };
-    Some(case.explain(Code::StubDriver, vec![request], summary, cause).with(remedies))
+    let mut diagnosis =
+        case.explain(Code::StubDriver, vec![request], summary, cause).with(remedies);
+    // Only a program that asks for this name, and not for `libcuda.so.1`, gets the stub.
+    if request.need == Need::Optional {
+        diagnosis.finding.severity = Severity::Warning;
+    }
+    Some(diagnosis)
 }

@@ -1,12 +1,14 @@
 //! Makes raw requests ready for judging: what is available, what matters, and one row for each.
 
 mod available;
+mod misfits;
 mod need;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 pub use available::{find_available, infer_cuda};
+pub use misfits::find_misfits;
 pub use need::weigh;
 
 use crate::catalog;
@@ -35,6 +37,7 @@ pub fn fold(requests: Vec<Request>, all: bool) -> Vec<Request> {
                 let weight = |it: &Request| {
                     (
                         it.is_trouble(),
+                        it.is_misfit(),
                         it.is_doubt(),
                         it.status == Status::Ok,
                         it.need == Need::Required,
@@ -60,5 +63,5 @@ fn is_listed(request: &Request) -> bool {
                 || request.failed() && request.via == Via::Needed
         }
     };
-    breaks_a_load || catalog::is_cuda(&request.name)
+    breaks_a_load || catalog::is_cuda(&request.name) || super::cpu_only_build::is_fallback(request)
 }

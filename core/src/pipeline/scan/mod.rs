@@ -144,23 +144,20 @@ fn judge_together(
         .filter_map(|it| it.parent());
     let folders = folders.unique().flat_map(super::folders_near).collect();
     let machine = scan.target.survey(stage, &files, vec![python], folders);
-    let hearing = judge::Hearing {
-        stage,
-        files: &files,
-        machine,
-        subjects,
-        scope: judge::Scope::Packages,
-        smoke: scan.smoke,
-        all: scan.all,
-    };
-    let report = hearing.report("scan", |case| {
-        let notes = staged.iter().filter_map(|laid| scanning::other_platform(case, laid));
-        let is_whole =
-            !remarks.iter().any(|finding| finding.severity == crate::model::Severity::Error);
-        let notes =
-            notes.chain(scanning::no_cuda(case, &targets).filter(|_| is_whole)).collect_vec();
-        remarks.into_iter().chain(notes).map_into().collect()
-    });
+    let mut hearing = judge::Hearing::new(stage, &files, machine, subjects, judge::Scope::Packages);
+    (hearing.smoke, hearing.all) = (scan.smoke, scan.all);
+    let report = hearing.report(
+        "scan",
+        |case| {
+            let notes = staged.iter().filter_map(|laid| scanning::other_platform(case, laid));
+            let is_whole =
+                !remarks.iter().any(|finding| finding.severity == crate::model::Severity::Error);
+            let notes =
+                notes.chain(scanning::no_cuda(case, &targets).filter(|_| is_whole)).collect_vec();
+            remarks.into_iter().chain(notes).map_into().collect()
+        },
+        |_| Vec::new(),
+    );
     Ok(Report { targets, ..report })
 }
 

@@ -1,0 +1,107 @@
+//! `--fix`: makes the change that was planned, in our cache, and remembers what runs have missed.
+
+use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use cudatrace_core::host::Environment;
+use cudatrace_core::loader::Change;
+use cudatrace_core::model::{Cure, FilePath, Report, prose};
+use cudatrace_core::pipeline::{self, Plan};
+use cudatrace_core::predict::Recalled;
+use itertools::Itertools;
+
+use crate::cache;
+
+/// A real program loads a few dozen CUDA libraries.
+const MOST_RECALLED: usize = 512;
+
+/// Cures what it can for `command` by changing `environment`, or says why nothing was changed.
+pub(super) fn apply(command: &[OsString], environment: &mut Environment) -> Result<Cure, String> {
+    let failed = |error: io::Error| format!("cannot keep its links in the cache ({error})");
+    let links = cache::subfolder("links").map_err(failed)?;
+    let recalled = recalled(command, environment).map(|(_, loads)| loads).unwrap_or_default();
+    let Plan { change, permanent, has_error } =
+        pipeline::plan_cure(Path::new(&command[0]), &recalled, &links.join("planned"));
+    let Some(mut change) = change else {
+        return Err(if has_error {
+            "has no cure among this machine's files"
+        } else {
+            "foresees nothing to cure"
+        }
+        .to_owned());
+    };
+    let folder = (!change.links.is_empty())
+        .then(|| make_links(&links, &change))
+        .transpose()
+        .map_err(failed)?;
+    change.prepend = Vec::from_iter(folder.clone());
+    let changed = change.environment(environment).variables;
+    environment.variables.extend(changed.into_iter().filter(|(_, value)| !value.is_empty()));
+    let libraries = change.links.into_iter().map(|(_, target)| target).chain(change.preload);
+    Ok(Cure {
+        libraries: libraries.unique().map_into().collect(),
+        folder: folder.map(FilePath::from),
+        permanent,
+    })
+}
+
+/// One line on what `cure` does.
+pub(super) fn describe(cure: &Cure) -> String {
+    let names = prose::some_of(cure.libraries.iter().map(FilePath::name), 2);
+    format!("--fix has the right {names} found first, for this run")
+}
+
+/// The folder is named by its links, so it never changes under a program that is using it.
+fn make_links(parent: &Path, change: &Change) -> io::Result<PathBuf> {
+    let folder = parent.join(digest(&change.links));
+    if folder.as_os_str().as_encoded_bytes().iter().any(|byte| b":;$".contains(byte)) {
+        return Err(io::Error::other("its path has a character that LD_LIBRARY_PATH cannot hold"));
+    }
+    fs_err::create_dir_all(&folder)?;
+    for (link, target) in &change.links {
+        match fs_err::os::unix::fs::symlink(
+            target,
+            folder.join(link.file_name().unwrap_or_default()),
+        ) {
+            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+            _ => {}
+        }
+    }
+    Ok(folder)
+}
+
+fn digest(value: &impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    format!("{:016x}", hasher.finish())
+}
+
+/// The file that holds what earlier runs of `command` missed, and those loads. The same program and
+/// script in the same place are the same command, whatever their other arguments.
+fn recalled(
+    command: &[OsString],
+    environment: &Environment,
+) -> io::Result<(PathBuf, Vec<Recalled>)> {
+    let key =
+        (&command[0], super::script(command), &environment.directory, environment.value("PATH"));
+    let path = cache::subfolder("runs")?.join(digest(&key));
+    let loads = std::fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    Ok((path, loads.unwrap_or_default()))
+}
+
+/// Keeps the loads that went wrong in `report`, for a later `--fix`.
+pub(super) fn remember(
+    command: &[OsString],
+    environment: &Environment,
+    report: &Report,
+) -> io::Result<()> {
+    let new = Recalled::from_report(report);
+    if new.is_empty() {
+        return Ok(());
+    }
+    let (path, old) = recalled(command, environment)?;
+    let all = old.into_iter().chain(new).unique().tail(MOST_RECALLED).collect_vec();
+    crate::output::replace(&path, &serde_json::to_vec(&all)?)
+}

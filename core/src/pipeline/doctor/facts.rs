@@ -1,0 +1,253 @@
+//! The machine, a line for each part. What could not be read costs one line here.
+
+use std::io::ErrorKind;
+
+use itertools::Itertools;
+
+use crate::catalog;
+use crate::diagnose::Case;
+use crate::host::{Compilers, Family, Machine, Presence};
+use crate::model::{Fact, Gpu, Status, prose, text_of};
+use crate::pipeline::target::Stage;
+
+pub(super) fn of(case: &Case, stage: &Stage) -> Vec<Fact> {
+    let machine = case.machine;
+    let mut facts = vec![system(machine), gpus(machine)];
+    facts.extend(kernel(machine));
+    facts.push(driver(case));
+    let visible = stage.environment.reported().remove("CUDA_VISIBLE_DEVICES");
+    facts.extend(
+        visible.map(|value| Fact::new("visible", format!("CUDA_VISIBLE_DEVICES is `{value}`"))),
+    );
+    facts.extend(machine.compilers.iter().flat_map(|compilers| toolkits(case, compilers)));
+    facts.extend(
+        ["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| dead_entries(stage, name)),
+    );
+    facts.extend(python(case, stage));
+    facts
+}
+
+fn system(machine: &Machine) -> Fact {
+    let (platform, host) = (&machine.platform, &machine.summary);
+    let kinds = [
+        (platform.container, "in a container"),
+        (platform.image, "an image"),
+        (platform.wsl, "under WSL2"),
+        (platform.jetson, "a Jetson board"),
+        (platform.family == Family::Nix, "with no loader cache"),
+    ];
+    let kinds = kinds.into_iter().filter(|(is, _)| *is).map(|(_, kind)| kind.to_owned());
+    let basics = [
+        host.system.clone(),
+        Some(host.architecture.clone()),
+        host.glibc.as_ref().map(|it| format!("glibc {it}")),
+    ];
+    Fact::new("system", basics.into_iter().flatten().chain(kinds).join(", "))
+}
+
+fn gpus(machine: &Machine) -> Fact {
+    let describe = |gpu: &Gpu| {
+        let name = gpu.name.clone().unwrap_or_else(|| "NVIDIA GPU".to_owned());
+        let holder = match (gpu.kernel_driver.as_deref(), &gpu.bus) {
+            (Some("nvidia"), _) | (None, None) => None,
+            (Some(other), _) => Some(format!("held by {other}")),
+            (None, _) => gpu.capability.is_none().then(|| "with no kernel driver".to_owned()),
+        };
+        [Some(name), gpu.capability.map(|it| it.to_string()), holder]
+            .into_iter()
+            .flatten()
+            .join(", ")
+    };
+    let kinds = machine
+        .devices
+        .gpus
+        .iter()
+        .map(|gpu| (describe(gpu), gpu))
+        .chunk_by(|(text, _)| text.clone());
+    let mut lines = kinds.into_iter().map(|(text, alike)| match &alike.collect_vec()[..] {
+        [(_, Gpu { bus: Some(bus), .. })] => format!("{text}, at {bus}"),
+        [_] => text,
+        several => format!("{} x {text}", several.len()),
+    });
+    match (lines.join("; "), machine.devices.presence) {
+        (text, _) if machine.is_assumed => Fact::new("GPU", format!("assumed {text}").trim_end()),
+        (text, _) if !text.is_empty() => Fact::new("GPU", text),
+        (_, Presence::Absent) => Fact::doubt("GPU", "no NVIDIA GPU on the PCI bus"),
+        (_, Presence::Present) => Fact::new("GPU", "there is one, which only the driver can name"),
+        (_, Presence::Unknown) => {
+            Fact::doubt("GPU", "not checked: the hardware cannot be seen from here")
+        }
+    }
+}
+
+fn kernel(machine: &Machine) -> Option<Fact> {
+    let (devices, platform) = (&machine.devices, &machine.platform);
+    if devices.presence != Presence::Present
+        || machine.is_assumed
+        || platform.wsl
+        || platform.jetson
+    {
+        return None;
+    }
+    let parts = [
+        Some(
+            devices
+                .module
+                .as_ref()
+                .map_or("nvidia is not loaded".to_owned(), |it| format!("nvidia {it}")),
+        ),
+        devices.module.as_ref().map(|_| {
+            if devices.has_uvm_module { "nvidia_uvm" } else { "no nvidia_uvm" }.to_owned()
+        }),
+        Some(match &devices.missing_nodes[..] {
+            [] => "device files".to_owned(),
+            missing => format!("no {}", missing.join(" or ")),
+        }),
+        devices.secure_boot.then(|| "Secure Boot on".to_owned()),
+        devices.has_switches.then(|| {
+            if devices.has_fabric_manager { "fabric manager" } else { "NVSwitches" }.to_owned()
+        }),
+    ];
+    let doubtful = devices.module.is_none() || !devices.missing_nodes.is_empty();
+    Some(Fact { doubtful, ..Fact::new("kernel", parts.into_iter().flatten().join(", ")) })
+}
+
+fn driver(case: &Case) -> Fact {
+    let host = &case.machine.summary;
+    let found = |name: &'static str| {
+        let request = case.requests.iter().find(|it| it.name == name && it.by.is_none());
+        let version = request.filter(|it| it.status == Status::Ok).map(|it| match it.winner() {
+            Some(copy) if copy.unusable.is_some() => "a stub".to_owned(),
+            copy => copy
+                .and_then(|it| it.version.as_ref())
+                .map_or("found".to_owned(), ToString::to_string),
+        });
+        (name, version)
+    };
+    let parts = ["libcuda.so.1", "libcuda.so", "libnvidia-ml.so.1"].map(found);
+    let by_version = parts.iter().chunk_by(|(_, version)| version);
+    let mut lines = by_version.into_iter().map(|(version, parts)| {
+        format!(
+            "{}: {}",
+            parts.map(|(name, _)| name).join(", "),
+            version.as_deref().unwrap_or("not found")
+        )
+    });
+    let ceiling =
+        host.driver_cuda.map(|cuda| format!("; runs CUDA up to {cuda}")).unwrap_or_default();
+    match &parts[0].1 {
+        Some(version) if case.machine.is_assumed => {
+            Fact::new("driver", format!("assumed, {version}{ceiling}"))
+        }
+        Some(_) => Fact::new("driver", format!("{}{ceiling}", lines.join("; "))),
+        None => Fact::doubt("driver", "the loader finds no libcuda.so.1"),
+    }
+}
+
+fn toolkits(case: &Case, compilers: &Compilers) -> Vec<Fact> {
+    let gcc = compilers.gcc.as_ref().and_then(|(_, version)| Some(version.as_ref()?.major()));
+    let mut facts = Vec::new();
+    for toolkit in &compilers.toolkits {
+        let floor = toolkit
+            .cuda
+            .and_then(catalog::driver_floor)
+            .filter(|it| case.driver().is_some_and(|driver| driver.is_before(it)));
+        let newest =
+            toolkit.newest_gcc().filter(|newest| toolkit.nvcc.is_some() && gcc > Some(*newest));
+        let doubts = [
+            toolkit.silence.as_ref().map(|reason| format!("its nvcc {reason}")),
+            floor.map(|floor| format!("needs driver {floor}")),
+            newest.map(|newest| format!("takes gcc up to {newest}")),
+        ];
+        let compiler = match &toolkit.nvcc {
+            Some(_) if toolkit.is_active => "nvcc on PATH",
+            Some(_) => "nvcc not on PATH",
+            None => "no nvcc",
+        };
+        let release = toolkit.cuda.map_or("CUDA".to_owned(), |cuda| format!("CUDA {cuda}"));
+        let text = [format!("{release} in {}, {compiler}", text_of(&toolkit.root))]
+            .iter()
+            .chain(doubts.iter().flatten())
+            .join("; ");
+        facts.push(Fact {
+            doubtful: doubts.iter().any(Option::is_some),
+            ..Fact::new("toolkit", text)
+        });
+    }
+    if facts.is_empty() {
+        facts.push(Fact::new("toolkit", "none, and wheels that bring their own CUDA need none"));
+    }
+    let has = |name: &str, has: bool| format!("{}{name}", if has { "" } else { "no " });
+    let gcc = gcc.map(|major| format!("gcc {major}"));
+    let parts = [
+        has("ptxas", compilers.ptxas.is_some()),
+        has("libdevice", !compilers.libdevices.is_empty()),
+    ];
+    facts.push(Fact::new("compiler", gcc.into_iter().chain(parts).join(", ")));
+    facts
+}
+
+/// Most shells have a dead entry or two on `PATH`, and only those for CUDA are our business.
+fn dead_entries(stage: &Stage, name: &str) -> Option<Fact> {
+    let is_ours = |entry: &String| {
+        name != "PATH" || stage.is_here && ["cuda", "nvidia"].iter().any(|it| entry.contains(it))
+    };
+    let dead = stage.environment.folders(name).unique().filter_map(|entry| {
+        let reason = match stage.files.obstacle(&entry)? {
+            ErrorKind::NotFound => "does not exist",
+            ErrorKind::NotADirectory => "is not a folder",
+            _ => "cannot be read",
+        };
+        Some(text_of(entry)).filter(is_ours).map(|entry| format!("{entry}, which {reason}"))
+    });
+    let dead = prose::some_of(dead, 3);
+    (!dead.is_empty()).then(|| Fact::doubt("paths", format!("{name} has {dead}")))
+}
+
+fn python(case: &Case, stage: &Stage) -> Vec<Fact> {
+    let Some(python) = case
+        .machine
+        .pythons
+        .first()
+        .filter(|it| it.interpreter.is_some() || !case.builds.is_empty())
+    else {
+        return vec![Fact::new("python", "none")];
+    };
+    let name = python
+        .interpreter
+        .iter()
+        .map(text_of)
+        .chain(python.version.iter().map(|it| format!("({it})")))
+        .join(" ");
+    let builds =
+        case.builds.iter().filter(|it| it.uses_cuda || it.framework.is_some()).map(|build| {
+            match build.cuda {
+                Some(cuda) if cuda.minor > 0 => format!("{} for CUDA {cuda}", build.title),
+                Some(cuda) => format!("{} for CUDA {}", build.title, cuda.major),
+                None => build.title.clone(),
+            }
+        });
+    let packages = Some(prose::some_of(builds, 6)).filter(|it| !it.is_empty());
+    let unreadable = python.sites.iter().filter(|site| stage.files.obstacle(site).is_some());
+    let is_damaged = |it: &&crate::host::Distribution| {
+        it.libraries.is_empty()
+            && (catalog::framework(&it.name).is_some()
+                || catalog::wheel_contents(&it.name, |_| true).is_some())
+    };
+    let unreadable = unreadable
+        .map(|site| format!("{} cannot be read, so its packages are not checked", text_of(site)));
+    let damaged = python.distributions.iter().filter(is_damaged).map(|it| {
+        format!(
+            "{} {} is not checked: its RECORD is damaged or lists no library",
+            it.name, it.version
+        )
+    });
+    let facts = [
+        Fact::new("python", name),
+        Fact::new("packages", packages.unwrap_or_else(|| "none that uses CUDA".to_owned())),
+    ];
+    facts
+        .into_iter()
+        .chain(unreadable.chain(damaged).map(|text| Fact::doubt("packages", text)))
+        .collect()
+}

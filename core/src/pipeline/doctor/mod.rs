@@ -1,0 +1,57 @@
+//! `cudatrace doctor`.
+
+mod facts;
+mod process;
+
+use itertools::Itertools;
+
+use super::judge::{Hearing, Scope};
+use super::{InputError, Target};
+use crate::host::{Compilers, Python, Running};
+use crate::model::{Fact, Report};
+use crate::predict::Subject;
+use crate::smoke::tool;
+
+/// The machine and its Python environment, as this shell sees them or as process `pid` does.
+pub fn doctor(target: &Target, pid: Option<u32>) -> Result<Report, InputError> {
+    let mut stage = target.stage()?;
+    let shell = stage.environment.clone();
+    let (running, lost) = match pid.map(|pid| (pid, Running::read(&stage.files, pid))) {
+        Some((pid, Err(reason))) => (
+            None,
+            Some(Fact::doubt(
+                "process",
+                format!("{pid} {reason}, so this shell is judged instead"),
+            )),
+        ),
+        read => (read.and_then(|(_, running)| running.ok()), None),
+    };
+    if let Some(running) = &running {
+        stage.environment = running.environment.clone();
+    }
+    let files = &stage.files;
+    let python = match running.as_ref().filter(|_| target.python.is_none()) {
+        Some(running) => process::python(files, running),
+        None => target.python(&stage)?,
+    };
+    let mut compilers = Compilers::read(files, &stage.environment, python.as_ref());
+    if stage.is_here {
+        tool::ask_versions(&mut compilers);
+    }
+    let installed =
+        python.iter().flat_map(|python: &Python| &python.distributions).map(Subject::installed);
+    let subjects = installed.filter(|it| !it.binaries.is_empty()).collect_vec();
+    let loaded = running.iter().flat_map(|it| process::requests(files, it)).collect_vec();
+    let folders = loaded.iter().filter_map(|it| Some(it.path.as_ref()?.folder().to_path_buf()));
+    let folders = folders.chain(shell.folders("LD_LIBRARY_PATH")).collect();
+    let mut machine = target.survey(&stage, files, Vec::from_iter(python), folders);
+    machine.compilers = Some(compilers);
+    machine.environments.insert(0, shell.clone());
+
+    let mut hearing = Hearing::new(&stage, files, machine, subjects, Scope::Machine);
+    hearing.loaded = loaded;
+    let mut report = hearing.report("doctor", |_| Vec::new(), |case| facts::of(case, &stage));
+    report.facts.extend(lost);
+    running.iter().for_each(|running| process::complete(&mut report, running, &shell));
+    Ok(report)
+}
