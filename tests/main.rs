@@ -3,7 +3,9 @@
 //! Tests that need more than Rust and a C compiler are marked as ignored; `scripts/test-real` runs
 //! them.
 
+mod compat;
 mod doctor;
+mod explain;
 mod libs;
 mod project;
 mod real;

@@ -15,7 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["files"],
     &["host"],
     &["loader"],
-    &["trace", "predict", "smoke"],
+    &["trace", "predict", "logs", "smoke"],
     &["diagnose"],
     &["fix"],
     &["pipeline"],

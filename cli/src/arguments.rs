@@ -15,6 +15,8 @@ Examples:
   cudatrace doctor                 is this machine set up for CUDA?
   cudatrace scan torch-*.whl       what will it miss here, once it is installed?
   cudatrace smoke                  does the GPU itself work?
+  cudatrace explain job.log        what does this error mean?
+  cudatrace compat torch sm_61     which release suits this GPU?
   cudatrace libs cudnn             every cuDNN on this machine";
 
 /// Finds out why a program is not using the GPU, and the smallest change that cures it.
@@ -56,6 +58,24 @@ pub(crate) enum Command {
         /// The Python whose cuBLAS, cuDNN and NVRTC to try [default: the active one]
         #[arg(long, value_name = "PATH")]
         python: Option<PathBuf>,
+    },
+    /// Name the cause of an error message, or describe a finding code
+    Explain {
+        /// A log file, - for standard input, the message itself, or a finding code
+        #[arg(value_name = "LOG")]
+        words: Vec<OsString>,
+        /// Leave this machine out, since the log is from another
+        #[arg(long)]
+        no_host: bool,
+        /// The Python environment that the log is from [default: the active one]
+        #[arg(long, value_name = "PATH", conflicts_with = "no_host")]
+        python: Option<PathBuf>,
+    },
+    /// Say what a library, release or GPU needs, and whether several fit together
+    Compat {
+        /// Like libcudnn.so.6, tensorflow==2.15, cuda=11.6, cudnn=8.9, driver=510.47, gcc=13, sm_61 or 'RTX 4090'
+        #[arg(value_name = "TERM", required = true)]
+        terms: Vec<String>,
     },
     /// List every CUDA library on this machine, with its version and owner
     Libs {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod cache;
+mod explain;
 mod failure;
 mod output;
 mod render;
@@ -37,6 +38,11 @@ fn execute(arguments: Arguments) -> Result<ExitCode, Failure> {
             pipeline::smoke(&pipeline::Target { python, ..Default::default() }, &smoke)?
         }
         Command::Doctor { pid, target } => pipeline::doctor(&target.into(), pid)?,
+        Command::Explain { words, no_host, python } => {
+            let target = pipeline::Target { python, ..Default::default() };
+            explain::explain(&words, Some(&target).filter(|_| !no_host))?
+        }
+        Command::Compat { terms } => pipeline::compat(&terms)?,
         Command::Libs { pattern, target } => pipeline::libs(&target.into(), pattern.as_deref())?,
     };
     Output::open(&style, output::Stream::Stdout)?.write(&report)?;

@@ -13,6 +13,7 @@ pub mod host;
 
 pub mod loader;
 
+pub mod logs;
 pub mod predict;
 pub mod smoke;
 pub mod trace;

@@ -1,6 +1,7 @@
 //! Speed and memory, as ratios to a yardstick that is run in turn with us. `cargo bench` runs them
-//! all, and `cargo bench -- NAME` those whose name has NAME in it. They need the real inputs.
+//! all, and `cargo bench -- NAME` those whose name has NAME in it. Most need the real inputs.
 
+mod logs;
 mod measure;
 mod scanning;
 #[path = "../support/mod.rs"]
@@ -13,6 +14,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("run-dlopen", tracing::per_dlopen),
     ("scan", scanning::full_pass),
     ("doctor", scanning::doctor),
+    ("explain", logs::streaming),
     ("peer-auditwheel", scanning::auditwheel),
 ];
 

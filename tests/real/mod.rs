@@ -3,6 +3,7 @@
 
 mod cures;
 mod drivers;
+mod logs;
 mod scans;
 mod traces;
 

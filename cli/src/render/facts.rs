@@ -14,6 +14,7 @@ pub(super) fn write(page: &mut Page, report: &Report) {
         let label = if above == Some(&fact.topic) { "" } else { &fact.topic };
         let style = if fact.doubtful { DOUBTFUL } else { PLAIN };
         page.paragraph((FAINT, &format!("  {label:width$}")), (style, &fact.text), 2 + width);
+        fact.command.iter().for_each(|command| page.command(command));
         above = Some(&fact.topic);
     }
 }

@@ -12,6 +12,7 @@ pub(super) fn write(page: &mut Page, report: &Report, style: &Style) {
     let shown = report.findings.iter().filter(|it| !style.quiet || it.severity != Severity::Note);
     let is_aside = |it: &&Finding| {
         !style.verbose
+            && report.command != "explain"
             && it.severity == Severity::Note
             && matches!(it.code, Code::Harmless | Code::Untraced)
     };
@@ -58,6 +59,12 @@ fn in_full(page: &mut Page, finding: &Finding, verbose: bool) {
         "asked by",
         askers.chain((rest > 0).then(|| format!("and {}", prose::count(rest, "other")))),
     );
+    if !finding.lines.is_empty() {
+        page.field(
+            prose::agree(finding.lines.len(), "line", "lines"),
+            &prose::some_of(&finding.lines, 8),
+        );
+    }
     page.field("because", &finding.cause);
     list(
         page,

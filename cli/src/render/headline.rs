@@ -1,7 +1,9 @@
 //! The first line: the verdict.
 
 use cudatrace_core::catalog;
-use cudatrace_core::model::{Ending, FilePath, Program, Report, Request, Severity, Status, prose};
+use cudatrace_core::model::{
+    Code, Ending, FilePath, Program, Report, Request, Severity, Status, prose,
+};
 use itertools::Itertools;
 use nix::sys::signal::Signal;
 
@@ -12,6 +14,11 @@ pub(super) fn write(page: &mut Page, report: &Report) {
     let verdict = match &report.program {
         Some(program) => format!("{}. {}", tally.observed(report), ending(program, tally.failed)),
         None if report.command == "smoke" => super::checks::verdict(report).to_owned(),
+        None if report.command == "explain" && report.targets.is_empty() => of_log(report),
+        None if report.command == "compat" && report.targets.len() > 1 => of_terms(report),
+        None if report.command == "compat" || report.command == "explain" => {
+            report.targets.join(" ")
+        }
         None if report.command == "doctor" => complaints(report),
         None => format!(
             "{}: {}.",
@@ -34,6 +41,29 @@ fn complaints(report: &Report) -> String {
         }
         some => format!("found {some}."),
     }
+}
+
+fn of_log(report: &Report) -> String {
+    let is_only =
+        |code| report.findings.iter().all(|it| it.code == code || it.code == Code::Harmless);
+    match () {
+        () if is_only(Code::Harmless) => {
+            "all that was recognised is harmless, which does not show that the GPU works."
+                .to_owned()
+        }
+        () if is_only(Code::Unrecognised) => "no cause was recognised.".to_owned(),
+        () => complaints(report),
+    }
+}
+
+fn of_terms(report: &Report) -> String {
+    let verdict =
+        match (report.has_error(), report.facts.iter().any(|fact| fact.topic == "unknown")) {
+            (true, _) => "do not fit together",
+            (false, true) => "cannot all be judged",
+            (false, false) => "fit together",
+        };
+    format!("{} {verdict}.", prose::list(&report.targets))
 }
 
 /// A wheel by its name and version, and anything else by its last component.

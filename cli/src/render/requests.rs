@@ -24,7 +24,8 @@ pub(super) fn matters(report: &Report, request: &Request) -> bool {
     };
     match (request.status, request.evidence) {
         _ if request.is_misfit() => true,
-        (Status::Ok, Evidence::Observed) => true,
+        (Status::Ok, Evidence::Quoted) => false,
+        (Status::Ok, Evidence::Observed) | (_, Evidence::Quoted) => true,
         (Status::Ok, _) => (request.need == Need::Required || request.uncertain) && !is_part(),
         _ => request.need == Need::Required || request.uncertain && is_reported(),
     }
@@ -61,7 +62,9 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
         [(PLAIN, row.file_name().to_owned()), result(row, is_marked(row)), (PLAIN, source(row))]
     });
     page.gap();
-    let heading = if report.program.is_some() {
+    let heading = if report.command == "explain" {
+        ["requested", "result", "what it is"]
+    } else if report.program.is_some() {
         ["requested", "result", "loaded from, or available"]
     } else {
         ["needed", "result", "found in, or available"]
@@ -89,6 +92,15 @@ fn result(request: &Request, is_marked: bool) -> Cell {
 fn source(request: &Request) -> String {
     if let Some(reason) = &request.harmless {
         return reason.clone();
+    }
+    if request.evidence == Evidence::Quoted && request.available.is_empty() {
+        let product = catalog::identify(&request.name).map(|it| match it.release() {
+            release if release.starts_with(&it.component.title) => release,
+            release => format!("{}, of {release}", it.component.title),
+        });
+        let facts =
+            product.into_iter().chain(request.fault.as_ref().map(ToString::to_string)).join(": ");
+        return if facts.is_empty() { "not CUDA".to_owned() } else { facts };
     }
     let folder = || request.path.as_ref().map(|path| FilePath::folder(path).to_string());
     if let Some(origin) = request.winner().map(describe).or_else(folder) {

@@ -1,6 +1,6 @@
 //! The driver's error codes.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -21,11 +21,28 @@ pub struct DriverError {
     pub fix: String,
     /// The command for that.
     pub command: Option<String>,
+    /// The runtime's name for it.
+    pub runtime: String,
+    /// The words by which logs give it.
+    pub says: Vec<String>,
+    /// The runtime's number for it up to CUDA 10.0.
+    pub was: Option<u32>,
+    /// Whether other faults look like it too.
+    #[serde(default)]
+    pub vague: bool,
+    /// Whether a program that gets it is itself at fault.
+    #[serde(default)]
+    pub own: bool,
+}
+
+/// Every error that a set-up can cause, by its number.
+pub fn driver_errors() -> &'static BTreeMap<u32, DriverError> {
+    static ERRORS: LazyLock<BTreeMap<u32, DriverError>> =
+        LazyLock::new(|| super::document(include_str!("../../data/errors.toml")));
+    &ERRORS
 }
 
 /// The meaning of `code`, unless it is newer than our tables or no set-up causes it.
 pub fn driver_error(code: u32) -> Option<&'static DriverError> {
-    static ERRORS: LazyLock<HashMap<String, DriverError>> =
-        LazyLock::new(|| super::document(include_str!("../../data/errors.toml")));
-    ERRORS.get(&code.to_string())
+    driver_errors().get(&code)
 }

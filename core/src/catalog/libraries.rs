@@ -20,6 +20,8 @@ pub struct Component {
     pub title: String,
     /// How it is released.
     pub origin: Origin,
+    /// What someone who misses it should know.
+    pub remark: Option<String>,
     #[serde(default)]
     add_on: bool,
     #[serde(default)]
@@ -186,6 +188,17 @@ pub fn component_of_symbol(symbol: &str) -> Option<&'static Component> {
     matches.max_by_key(|(start, _)| start.len()).map(|(_, component)| component)
 }
 
+/// Some CUDA releases in people's words: `CUDA 8.0`, `CUDA 12`, `CUDA 11.1 to 12.9`.
+pub fn describe_range(range: &RangeInclusive<CudaVersion>) -> String {
+    match (range.start(), range.end()) {
+        (first, last) if first == last => format!("CUDA {first}"),
+        (first, last) if first.major == last.major && first.minor == 0 => {
+            format!("CUDA {}", first.major)
+        }
+        (first, last) => format!("CUDA {first} to {last}"),
+    }
+}
+
 impl Identity {
     /// The soname of that release.
     pub fn soname(&self) -> Option<&'static str> {
@@ -213,13 +226,7 @@ impl Identity {
     pub fn release(&self) -> String {
         let title = &self.component.title;
         match (self.cuda(), self.row.and_then(|row| row.first.as_ref())) {
-            (Some(range), _) => match range.into_inner() {
-                (first, last) if first == last => format!("CUDA {first}"),
-                (first, last) if first.major == last.major && first.minor == 0 => {
-                    format!("CUDA {}", first.major)
-                }
-                (first, last) => format!("CUDA {first} to {last}"),
-            },
+            (Some(range), _) => describe_range(&range),
             (None, Some(first)) if first.major() > 0 => format!("{title} {}", first.major()),
             (None, _) => title.clone(),
         }

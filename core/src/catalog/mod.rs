@@ -5,27 +5,34 @@
 mod builds;
 mod errors;
 mod frameworks;
+mod hardware;
 mod libraries;
 mod optional;
 mod packages;
 mod releases;
+mod wordings;
 
 pub use builds::{KnownBuild, build_for, known_builds};
-pub use errors::{DriverError, driver_error};
+pub use errors::{DriverError, driver_error, driver_errors};
 pub use frameworks::{
     Finder, Framework, Opening, Weight, framework, framework_of_symbol, framework_providing,
     is_framework_import,
 };
+pub use hardware::{
+    CudnnRelease, GpuArchitecture, ToolkitUpdate, architecture, architecture_of_gpu,
+    cudnn_releases, toolkit_updates,
+};
 pub use libraries::{
-    Component, Identity, Origin, component_of_symbol, identify, is_add_on, is_cuda, is_disguise,
-    is_driver, parts_of, same_release, soname_in,
+    Component, Identity, Origin, component_of_symbol, describe_range, identify, is_add_on, is_cuda,
+    is_disguise, is_driver, parts_of, same_release, soname_in,
 };
 pub use optional::optional_reason;
 pub use packages::{Contents, Package, Wheel, package, wheel_contents, wheels_of_toolkit};
 pub use releases::{
     ToolkitRelease, USUAL_CUDA, cuda_of_driver, cuda_of_library, cuda_of_ptx, driver_floor,
-    first_driver, newest_cuda, newest_minor, toolkit_releases, version_in,
+    first_driver, newest_cuda, newest_minor, toolkit_releases, version_in, windows_floor,
 };
+pub use wordings::{Meaning, Wording, wordings};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

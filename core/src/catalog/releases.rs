@@ -59,14 +59,22 @@ pub fn first_driver(cuda: CudaVersion) -> Option<u32> {
     BRANCHES.iter().find(|branch| branch.cuda >= cuda).map(|branch| branch.branch)
 }
 
+type Floor = (CudaVersion, DriverVersion, Option<DriverVersion>);
+
+fn floor(cuda: CudaVersion) -> Option<&'static Floor> {
+    static FLOORS: LazyLock<Vec<Floor>> =
+        LazyLock::new(|| super::table(include_str!("../../data/floors.csv")));
+    FLOORS.iter().rfind(|(first, ..)| first.major == cuda.major && *first <= cuda)
+}
+
 /// The oldest driver that runs `cuda` at all. Unknown for a major that is newer than our tables.
 pub fn driver_floor(cuda: CudaVersion) -> Option<&'static DriverVersion> {
-    static FLOORS: LazyLock<Vec<(CudaVersion, DriverVersion)>> =
-        LazyLock::new(|| super::table(include_str!("../../data/floors.csv")));
-    FLOORS
-        .iter()
-        .rfind(|(first, _)| first.major == cuda.major && *first <= cuda)
-        .map(|(_, driver)| driver)
+    floor(cuda).map(|(_, linux, _)| linux)
+}
+
+/// The same on Windows, for the releases that have minor-version compatibility.
+pub fn windows_floor(cuda: CudaVersion) -> Option<&'static DriverVersion> {
+    floor(cuda)?.2.as_ref()
 }
 
 /// The CUDA release that brought this version of PTX.

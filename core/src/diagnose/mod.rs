@@ -17,6 +17,8 @@ mod not_on_search_path;
 mod other_version;
 mod overwritten;
 pub mod prepare;
+pub mod quoted;
+pub mod releases;
 pub mod scanning;
 mod shadowed;
 mod stale_loader_cache;
@@ -72,6 +74,8 @@ pub enum Remedy<'a> {
     Reach,
     /// Install the libraries.
     Install,
+    /// Install them on a machine that we cannot see.
+    InstallAnywhere,
     /// Install a newer release of them.
     Upgrade,
     /// Install again the packages that own the files that were found.

@@ -1,5 +1,6 @@
 //! From causes to commands that fit this machine. Where the loader model can try a cure, it does.
 
+pub mod anywhere;
 mod builds;
 mod driver;
 mod install;
@@ -63,6 +64,10 @@ impl Workshop<'_> {
             Remedy::DropPathEntries => Vec::from_iter(reach::drop_entries(self, requests)),
             Remedy::Reach => Vec::from_iter(reach::right_copies(self, requests)),
             Remedy::Install => install::missing(self, requests),
+            Remedy::InstallAnywhere => {
+                let names = requests.iter().map(|it| it.file_name()).collect_vec();
+                anywhere::install(&names).into_iter().take(1).collect()
+            }
             Remedy::Upgrade => install::newer(self, requests),
             Remedy::Reinstall => install::again(self, requests),
             Remedy::Match { extension, framework } => {

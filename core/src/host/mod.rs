@@ -50,7 +50,8 @@ pub struct Leads {
     pub folders: Vec<PathBuf>,
 }
 
-/// What a diagnosis knows of a machine.
+/// What a diagnosis knows of a machine. By default, nothing.
+#[derive(Default)]
 pub struct Machine {
     /// The kind of system.
     pub platform: Platform,

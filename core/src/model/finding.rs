@@ -21,6 +21,9 @@ pub struct Finding {
     /// Who wants those libraries.
     #[serde(default)]
     pub asked_by: Vec<String>,
+    /// The lines of a log that it rests on, counted from 1. Only the first few of a kind are kept.
+    #[serde(default)]
+    pub lines: Vec<u64>,
 }
 
 impl Finding {
@@ -40,6 +43,7 @@ impl Finding {
             evidence: Vec::new(),
             fixes: Vec::new(),
             asked_by: Vec::new(),
+            lines: Vec::new(),
         }
     }
 }
@@ -139,6 +143,8 @@ pub enum Code {
     CompilerParts,
     /// A check on the GPU crashed, hung or gave a wrong result.
     SmokeFailed,
+    /// CUDA works, and the program's own use of it failed.
+    ProgramError,
     /// A package is for another operating system, CPU or Python.
     OtherPlatform,
     /// Installing a package would replace another that is installed.
@@ -147,6 +153,8 @@ pub enum Code {
     Untraced,
     /// The program never asked for CUDA.
     NoCudaRequests,
+    /// A log has nothing that we know, or an error that we do not.
+    Unrecognised,
     /// Something failed that does no harm.
     Harmless,
 }

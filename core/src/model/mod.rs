@@ -7,6 +7,7 @@ mod library;
 pub mod prose;
 mod report;
 mod request;
+mod secrets;
 mod soname;
 mod version;
 
@@ -18,6 +19,7 @@ pub use report::{
     Check, CheckResult, Cure, Ending, Fact, Gpu, GpuCode, Host, Process, Program, Report, SCHEMA,
 };
 pub use request::{Evidence, Fault, Need, Place, Request, Rule, Sight, Status, Via};
+pub use secrets::without_secrets;
 pub use soname::Soname;
 pub use version::{ComputeCapability, CudaVersion, DriverVersion, ParseError, Version};
 

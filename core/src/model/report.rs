@@ -105,12 +105,15 @@ pub struct Fact {
     pub text: String,
     /// Whether it is odd or unconfirmed. What is known to be wrong is a finding too.
     pub doubtful: bool,
+    /// A line to paste into a shell.
+    #[serde(default)]
+    pub command: Option<String>,
 }
 
 impl Fact {
     /// A plain one.
     pub fn new(topic: &str, text: impl Into<String>) -> Self {
-        Self { topic: topic.to_owned(), text: text.into(), doubtful: false }
+        Self { topic: topic.to_owned(), text: text.into(), doubtful: false, command: None }
     }
 
     /// An odd or unconfirmed one.

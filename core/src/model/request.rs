@@ -62,6 +62,9 @@ pub struct Request {
     /// Which load it belongs to: a program's start, or one `dlopen`. Loads count up in time.
     #[serde(default)]
     pub load: usize,
+    /// The lines of a log that tell of it, counted from 1.
+    #[serde(default)]
+    pub lines: Vec<u64>,
 }
 
 impl Request {

@@ -1,7 +1,9 @@
 //! One function per command, from its inputs to a report.
 
+mod compat;
 mod cure;
 mod doctor;
+mod explain;
 mod foresight;
 mod gpu;
 mod judge;
@@ -11,8 +13,10 @@ mod scan;
 mod smoke;
 mod target;
 
+pub use compat::compat;
 pub use cure::{Plan, plan_cure};
 pub use doctor::doctor;
+pub use explain::explain;
 pub use gpu::{PATIENCE, Smoke};
 pub use libs::libs;
 pub use run::{Run, run, troubles};

@@ -36,7 +36,8 @@ pub struct InputError {
 }
 
 impl InputError {
-    pub(super) fn new(subject: &Path, reason: impl std::fmt::Display) -> Self {
+    /// `subject` and what is wrong with it.
+    pub fn new(subject: &Path, reason: impl std::fmt::Display) -> Self {
         Self { subject: subject.into(), reason: reason.to_string() }
     }
 }

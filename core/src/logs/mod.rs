@@ -1,0 +1,186 @@
+//! Evidence from a log: which lines say what, and the requests that they tell of.
+
+mod lines;
+mod requests;
+mod setting;
+mod template;
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Read};
+
+use itertools::Itertools;
+use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
+pub use setting::Setting;
+
+use self::lines::Line;
+use crate::catalog::{self, Meaning, Wording};
+use crate::model::without_secrets;
+
+/// A job's ranks repeat one line thousands of times.
+const MOST_LINES: usize = 8;
+/// A real log has a dozen different matches of one wording.
+const MOST_VARIANTS: usize = 200;
+const LONGEST_QUOTE: usize = 240;
+
+const SHORTHANDS: [(&str, &str); 4] = [
+    ("<lib>", r#"(?:[^\s'":;,=(){}\[\]<>]*/)?[\w+][\w.+-]*\.so(?:\.\d+\w?)*"#),
+    ("<dll>", r"[\w.+-]+\.dll"),
+    ("<v>", r"\d+(?:\.\d+)*"),
+    ("<q>", r#"['"]*"#),
+];
+
+/// One thing that a log says, however often.
+#[derive(Debug)]
+pub struct Clue {
+    /// The wording that it matches.
+    pub wording: &'static Wording,
+    /// The first lines that say it.
+    pub lines: Vec<u64>,
+    /// The last one.
+    pub last: u64,
+    /// The words that matched.
+    pub quote: String,
+    /// Whether it is an error that stopped something, rather than a remark.
+    pub is_raised: bool,
+    groups: BTreeMap<&'static str, String>,
+}
+
+/// All that was recognised in a log.
+#[derive(Debug, Default)]
+pub struct Log {
+    /// In the order of their first lines.
+    pub clues: Vec<Clue>,
+    /// How many lines it has.
+    pub length: u64,
+    /// Whether it has more different messages of some kind than are kept.
+    pub is_overfull: bool,
+}
+
+struct Patterns {
+    any: RegexSet,
+    /// Each is compiled when it first matches, with the index of its wording.
+    each: Vec<(String, std::sync::OnceLock<Regex>, usize)>,
+    raised: Regex,
+}
+
+fn patterns() -> &'static Patterns {
+    static PATTERNS: std::sync::LazyLock<Patterns> = std::sync::LazyLock::new(|| {
+        let expand = |text: &String| {
+            SHORTHANDS.iter().fold(text.clone(), |text, (short, long)| text.replace(short, long))
+        };
+        let all = catalog::wordings().iter().enumerate();
+        let each = all
+            .flat_map(|(index, it)| {
+                it.patterns
+                    .iter()
+                    .map(move |text| (expand(text), std::sync::OnceLock::new(), index))
+            })
+            .collect_vec();
+        let mut any = RegexSetBuilder::new(each.iter().map(|(text, ..)| text));
+        let any = any.unicode(false).case_insensitive(true).dfa_size_limit(16 << 20).build();
+        Patterns {
+            any: any.expect("the wordings are valid"),
+            each,
+            raised: compile(r"[a-z]Error\b[:(]|error while loading|=> not found"),
+        }
+    });
+    &PATTERNS
+}
+
+fn compile(text: &str) -> Regex {
+    RegexBuilder::new(text)
+        .unicode(false)
+        .case_insensitive(true)
+        .build()
+        .expect("a wording is valid")
+}
+
+impl Log {
+    /// Reads a log to its end.
+    pub fn read(source: impl Read) -> io::Result<Self> {
+        let (mut log, mut known) =
+            (Self::default(), vec![HashMap::new(); catalog::wordings().len()]);
+        log.length = lines::each(source, |line| log.take(&line, &mut known))?;
+        Ok(log)
+    }
+
+    /// `known` gives, for each wording, the clue that has these groups.
+    fn take(&mut self, line: &Line, known: &mut [HashMap<BTreeMap<&'static str, String>, usize>]) {
+        let patterns = patterns();
+        if !patterns.any.is_match(line.text) {
+            return;
+        }
+        for index in patterns.any.matches(line.text) {
+            let (text, regex, wording) = &patterns.each[index];
+            let regex = regex.get_or_init(|| compile(text));
+            for found in regex.captures_iter(line.text) {
+                let all = found.get_match();
+                if !line.whole.contains(&all.start()) || !line.whole.contains(&all.end()) {
+                    continue;
+                }
+                let text = |bytes: &[u8]| {
+                    without_secrets(&String::from_utf8_lossy(bytes))
+                        .chars()
+                        .take(4 * LONGEST_QUOTE)
+                        .collect::<String>()
+                };
+                let groups = regex
+                    .capture_names()
+                    .flatten()
+                    .filter_map(|name| Some((name, text(found.name(name)?.as_bytes()))));
+                let (groups, known): (BTreeMap<_, _>, _) = (groups.collect(), &mut known[*wording]);
+                let wording = &catalog::wordings()[*wording];
+                let clue = match known.get(&groups) {
+                    Some(at) => &mut self.clues[*at],
+                    None if known.len() == MOST_VARIANTS => {
+                        self.is_overfull |= wording.code.is_some()
+                            || !matches!(wording.means, Meaning::Sign | Meaning::Setting);
+                        continue;
+                    }
+                    None => {
+                        known.insert(groups.clone(), self.clues.len());
+                        let quote =
+                            text(all.as_bytes()).trim().chars().take(LONGEST_QUOTE).collect();
+                        let at = self.clues.len();
+                        self.clues.push(Clue {
+                            wording,
+                            lines: Vec::new(),
+                            last: 0,
+                            quote,
+                            is_raised: false,
+                            groups,
+                        });
+                        &mut self.clues[at]
+                    }
+                };
+                if clue.last != line.number && clue.lines.len() < MOST_LINES {
+                    clue.lines.push(line.number);
+                    // "dlerror:" is the loader's word for any failure, and no exception.
+                    let before = &line.text[all.start().saturating_sub(200)..all.end()];
+                    clue.is_raised |= patterns
+                        .raised
+                        .find_iter(before)
+                        .any(|it| !before[..it.end()].ends_with(b"dlerror:"));
+                }
+                clue.last = line.number;
+            }
+        }
+    }
+
+    /// The clues of one meaning.
+    pub fn meaning(&self, means: Meaning) -> impl Iterator<Item = &Clue> + Clone {
+        self.clues.iter().filter(move |clue| clue.wording.means == means)
+    }
+
+    /// Whether some clue has this tag.
+    pub fn has(&self, tag: &str) -> bool {
+        self.clues.iter().any(|clue| clue.wording.tag() == tag)
+    }
+}
+
+impl Clue {
+    /// What a group of its pattern matched.
+    pub fn get(&self, group: &str) -> Option<&str> {
+        self.groups.get(group).map(String::as_str)
+    }
+}

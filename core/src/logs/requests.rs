@@ -1,0 +1,129 @@
+//! The requests that a log tells of.
+
+use itertools::Itertools;
+
+use super::{Clue, Log};
+use crate::catalog::{self, Meaning};
+use crate::model::{Evidence, Fault, FilePath, Need, Request, Status, Via};
+
+impl Log {
+    /// Each library that the log speaks of, once for each thing that happened to it.
+    pub fn requests(&self) -> Vec<Request> {
+        let mut requests: Vec<Request> = Vec::new();
+        for request in self.clues.iter().filter_map(|clue| self.request(clue)) {
+            match requests
+                .iter_mut()
+                .find(|it| it.file_name() == request.file_name() && it.status == request.status)
+            {
+                Some(same) => {
+                    same.lines =
+                        same.lines.iter().chain(&request.lines).copied().sorted().dedup().collect();
+                    if request.need == Need::Required {
+                        (same.need, same.harmless, same.uncertain) = (Need::Required, None, false);
+                    }
+                }
+                None => requests.push(request),
+            }
+        }
+        requests
+    }
+
+    fn request(&self, clue: &Clue) -> Option<Request> {
+        let named = clue.get("library");
+        let path = named.filter(|name| name.starts_with('/')).and_then(|name| name.parse().ok());
+        let mut request = Request {
+            name: named.map(best_name).unwrap_or_default(),
+            evidence: Evidence::Quoted,
+            by: clue.get("user").and_then(|user| user.parse().ok()),
+            lines: clue.lines.clone(),
+            count: clue.lines.len() as u64,
+            error: Some(clue.quote.clone()),
+            ..Request::default()
+        };
+        request.by.take_if(|by| by.name() == request.name.rsplit('/').next().unwrap_or_default());
+        match clue.wording.means {
+            Meaning::Loaded => (request.status, request.error) = (Status::Ok, None),
+            Meaning::Missing => self.weigh(&mut request, clue),
+            Meaning::Broken => {
+                let reason = clue.get("reason")?.to_owned();
+                let fault = match clue.get("version") {
+                    Some(version) => Fault::LacksVersions { versions: vec![version.to_owned()] },
+                    None if reason.starts_with("cannot") && !reason.contains("read") => {
+                        Fault::Refused
+                    }
+                    None => Fault::Damaged { reason },
+                };
+                (request.status, request.path, request.fault) = (Status::Broken, path, Some(fault));
+            }
+            Meaning::Undefined => {
+                let symbols = vec![clue.get("symbol")?.to_owned()];
+                request.status = Status::Broken;
+                // In `X: undefined symbol: S, version V`, the file that lacks the symbol is V.
+                match clue.get("version").filter(|version| catalog::is_cuda(version)) {
+                    Some(provider) => {
+                        request.by = named.and_then(|name| name.parse::<FilePath>().ok());
+                        (request.name, request.fault) =
+                            (provider.to_owned(), Some(Fault::LacksSymbols { symbols }));
+                    }
+                    None => {
+                        (request.path, request.fault) =
+                            (path, Some(Fault::UndefinedSymbols { symbols }));
+                    }
+                }
+            }
+            Meaning::Error | Meaning::Setting | Meaning::Sign => return None,
+        }
+        if request.by.is_some() {
+            request.via = Via::Needed;
+        }
+        Some(request).filter(|request| !request.name.is_empty())
+    }
+
+    /// Marks a miss that the program got over, or can do without.
+    fn weigh(&self, request: &mut Request, clue: &Clue) {
+        request.status = Status::Missing;
+        let is_same = |hit: &Clue| {
+            hit.get("library")
+                .is_some_and(|it| it != request.name && catalog::same_release(it, &request.name))
+        };
+        let is_excused = |other: &Clue| {
+            other.wording.code == Some(crate::model::Code::Harmless)
+                && other.lines.iter().any(|it| clue.lines.contains(it))
+        };
+        // What a library links against is optional only if that library is.
+        let opened = request.by.as_ref().map_or(request.name.clone(), FilePath::name);
+        let reason =
+            match catalog::optional_reason(&Request { name: opened, ..Request::default() }, |_| {
+                false
+            }) {
+                _ if self
+                    .meaning(Meaning::Loaded)
+                    .any(|hit| hit.last >= clue.last && is_same(hit)) =>
+                {
+                    Some("it loaded under another name or path")
+                }
+                _ if self.clues.iter().any(is_excused)
+                    && (!catalog::is_cuda(&request.name) || !clue.is_raised) =>
+                {
+                    Some("the program does without it")
+                }
+                reason => reason.filter(|_| !clue.is_raised),
+            };
+        // A program asks for CUPTI only when it is about to profile.
+        request.uncertain = reason.is_some() && request.family().starts_with("cupti");
+        request.need = if reason.is_some() { Need::Optional } else { Need::Required };
+        request.harmless = reason.filter(|_| !request.uncertain).map(str::to_owned);
+    }
+}
+
+/// Of names that are tried in turn for one file, its soname.
+fn best_name(names: &str) -> String {
+    let mut names = names.split(',').map(str::trim);
+    let is_soname = |name: &&str| catalog::identify(name).and_then(|it| it.soname()) == Some(name);
+    let best = names
+        .clone()
+        .find(is_soname)
+        .or_else(|| names.clone().rfind(|it| !it.ends_with(".so")))
+        .or(names.next());
+    best.unwrap_or_default().to_owned()
+}

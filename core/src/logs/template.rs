@@ -1,0 +1,123 @@
+//! Fills a wording's sentences with what its pattern matched.
+
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use os_display::Quotable;
+use regex::{Captures, Regex};
+
+use super::Clue;
+use crate::catalog;
+use crate::model::{ComputeCapability, CudaVersion, Soname, Version};
+
+impl Clue {
+    /// `template` with each `{group}` or `{group|filter|or:default}` replaced.
+    pub fn fill(&self, template: &str) -> String {
+        static SLOT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"\{([a-z]+(?:\|[^{}]+)?)\}").expect("the pattern is valid")
+        });
+        let replace = |slot: &Captures| {
+            let mut parts = slot[1].split('|');
+            let value = parts.next().and_then(|group| self.get(group)).map(str::to_owned);
+            let filtered = parts.fold(value, |value, name| match name.strip_prefix("or:") {
+                Some(default) => value.or_else(|| Some(default.to_owned())),
+                None => filter(name, &value?),
+            });
+            filtered.unwrap_or_default()
+        };
+        SLOT.replace_all(template, replace).into_owned()
+    }
+}
+
+fn filter(name: &str, value: &str) -> Option<String> {
+    // The driver gives its CUDA as major * 1000 + minor * 10.
+    let cuda = || {
+        value.parse::<u32>().ok().map(|it| CudaVersion { major: it / 1000, minor: it % 1000 / 10 })
+    };
+    let gpu = || value.parse::<ComputeCapability>().ok();
+    Some(match name {
+        "name" => value.rsplit(['/', '\\']).next()?.to_owned(),
+        "stem" => Soname::family(value).maybe_quote().to_string(),
+        "quote" => value.maybe_quote().to_string(),
+        "lower" => value.to_lowercase(),
+        "in-brackets" => format!("({value}) "),
+        "after-colon" => format!(": {value}"),
+        "release" => catalog::identify(value)?.release(),
+        "cuda" => cuda()?.to_string(),
+        "driver" => catalog::first_driver(cuda()?)?.to_string(),
+        "next-driver" => {
+            let ceiling = cuda()?;
+            let next = if ceiling.major < 11 {
+                CudaVersion { minor: ceiling.minor + 1, ..ceiling }
+            } else {
+                CudaVersion { major: ceiling.major + 1, minor: 0 }
+            };
+            catalog::first_driver(next).map_or("a newer one".to_owned(), |it| it.to_string())
+        }
+        "cudnn" => cudnn(value),
+        "ptx" => {
+            let version = value.parse::<Version>().ok()?;
+            let cuda = catalog::cuda_of_ptx(
+                version.major().try_into().ok()?,
+                version.minor().try_into().ok()?,
+            );
+            cuda.map_or_else(|| catalog::newest_cuda().major.to_string(), |it| it.to_string())
+        }
+        "sm" => gpu()?.to_string(),
+        "support" => match catalog::architecture(gpu()?) {
+            Some(it) => format!("{} ({}) needs {}", it.capability, it.name, it.toolkits()),
+            None => format!("{} is newer than our tables, and needs the newest CUDA", gpu()?),
+        },
+        _ => unreachable!("the wordings use no filter `{name}`"),
+    })
+}
+
+/// 5.1.3 of `5103`, 9.1.0 of `90100`, and 8.9.2 of `8, 9, 2`.
+fn cudnn(value: &str) -> String {
+    match value.parse::<u32>() {
+        Ok(number @ 90_000..) => {
+            format!("{}.{}.{}", number / 10_000, number / 100 % 100, number % 100)
+        }
+        Ok(number) => format!("{}.{}.{}", number / 1000, number / 100 % 10, number % 100),
+        Err(_) => value.split(',').map(str::trim).join("."),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_wording_compiles_and_uses_only_filters_and_tags_that_exist() {
+        let tags = catalog::wordings()
+            .iter()
+            .map(catalog::Wording::tag)
+            .chain(["missing-driver".to_owned()])
+            .collect_vec();
+        for (text, _, index) in &crate::logs::patterns().each {
+            let wording = &catalog::wordings()[*index];
+            let names = [
+                "library", "user", "version", "gpu", "number", "ptx", "known", "loaded", "built",
+                "package", "kernel", "status",
+            ];
+            let groups = names.map(|name| (name, "12040".to_owned())).into();
+            let clue = Clue {
+                wording,
+                lines: Vec::new(),
+                last: 0,
+                quote: String::new(),
+                is_raised: false,
+                groups,
+            };
+            assert!(!crate::logs::compile(text).is_match(b""), "{text}");
+            for template in wording.fixes.iter().flatten().chain([&wording.summary, &wording.cause])
+            {
+                assert!(!clue.fill(template).contains("|or:"), "{template}");
+            }
+            assert!(
+                wording.unless.iter().chain(&wording.with).all(|tag| tags.contains(tag)),
+                "{text}"
+            );
+        }
+    }
+}

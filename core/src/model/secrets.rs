@@ -1,0 +1,47 @@
+//! People paste reports in public, so text that comes from outside loses its credentials.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// `text` without the user, password and query of any URL, and without anything named as a secret.
+pub fn without_secrets(text: &str) -> Cow<'_, str> {
+    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(
+            r#"(?xi)
+              (?P<scheme>://) [^/\s]* @
+            | (?P<address>://[^\s?\#@]*) [?] [^\s'"]*
+            | (?P<label>(?:token|secret|passw(?:or)?d|api[_-]?key|access[_-]?key)[\w-]*['"]?\s*[=:]\s*['"]?|bearer\s+) [^\s'":,;]+
+            | \b(?:hf_|gh[opsu]_|glpat-|sk-|xox[bp]-|AKIA)[\w-]{16,}"#,
+        )
+        .expect("the pattern is valid")
+    });
+    // A URL may have both a user and a query, and one pass takes out only the first.
+    match SECRET.replace_all(text, "${scheme}${address}${label}") {
+        Cow::Owned(once) => {
+            Cow::Owned(SECRET.replace_all(&once, "${scheme}${address}${label}").into_owned())
+        }
+        same @ Cow::Borrowed(_) => same,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_go_and_the_rest_stays() {
+        for (text, kept) in [
+            ("GET https://me:p@ss@host/a.whl?sig=s3cret failed", "GET https://host/a.whl failed"),
+            ("HF_TOKEN=s3cret /lib/libcudnn.so.8", "HF_TOKEN= /lib/libcudnn.so.8"),
+            ("used hf_abcdefghijklmnopqrstuvwxyz here", "used  here"),
+            (
+                "/site-packages/tokenizers/x.so: undefined symbol",
+                "/site-packages/tokenizers/x.so: undefined symbol",
+            ),
+        ] {
+            assert_eq!(without_secrets(text), kept);
+        }
+    }
+}

@@ -1,0 +1,50 @@
+//! `cudatrace compat`.
+
+use itertools::Itertools;
+
+use crate::support::Sandbox;
+
+#[test]
+fn one_term_is_described() {
+    let sandbox = Sandbox::new();
+    for (term, says) in [
+        (
+            "libcudnn.so.6",
+            &["cuDNN 6", "a newer one will not do", "side by side", "tensorflow 1.3 to 1.4"][..],
+        ),
+        ("cudart64_110.dll", &["CUDA 11", "libcudart.so.11.0"]),
+        (
+            "cuda=11.6",
+            &["11.6.1: 510.47.03 on Linux and 511.65 on Windows", "450.80.02", "up to 11", "sm_86"],
+        ),
+        ("driver=510.47", &["up to 11.6 in full", "up to 11.8 by minor-version"]),
+        ("tensorflow==1.4", &["CUDA 8.0, cuDNN 6"]),
+        ("sm_50", &["Maxwell", "to 12.9", "branch for it is 580", "(unconfirmed)"]),
+        ("RTX 4090", &["sm_89"]),
+        ("torch==3.1", &["may be newer"]),
+    ] {
+        let page = sandbox.text(&format!("cudatrace compat {term}")).split_whitespace().join(" ");
+        assert!(says.iter().all(|words| page.contains(words)), "{term}: {page}");
+    }
+}
+
+#[test]
+fn terms_that_do_not_fit_get_a_nearest_set_that_does() {
+    let sandbox = Sandbox::new();
+    for (terms, code, nearest) in [
+        ("torch==2.5 RTX 5090", "gpu-arch-unsupported", "torch==2.7 sm_120"),
+        ("torch==2.9 driver=470.82 gtx 1080", "driver-too-old", "torch==2.7 driver=470.82 sm_61"),
+        ("cuda 12.4 gcc=14", "compiler-parts", "cuda=12.8 gcc=14"),
+        ("tensorflow==2.15 cudnn=9", "other-version", "tensorflow==2.18 cudnn=9"),
+    ] {
+        let outcome = sandbox.report(&format!("cudatrace compat {terms}")).expect(&[code]);
+        assert!(outcome.report.findings[0].fixes[0].summary.contains(nearest), "{terms}");
+        assert_eq!(
+            sandbox.report(&format!("cudatrace compat {nearest}")).expect(&[]).status,
+            Some(0)
+        );
+    }
+    assert_eq!(sandbox.report("cudatrace compat jax 4090").report.targets, ["jax", "sm_89"]);
+    assert!(sandbox.text("cudatrace compat torch==3.1 sm_80").contains("cannot all be judged"));
+    assert!(sandbox.text("cudatrace compat nonsense; echo $?").ends_with("\n2\n"));
+}
