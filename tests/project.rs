@@ -10,12 +10,12 @@ use crate::support::{Sandbox, repository};
 
 /// Each layer may use only those before it, and never its neighbours.
 const LAYERS: &[&[&str]] = &[
-    &["model"],
-    &["binary", "catalog"],
+    &["model", "store"],
+    &["binary", "catalog", "remote"],
     &["files"],
     &["host"],
     &["loader"],
-    &["trace", "predict", "logs", "smoke"],
+    &["trace", "predict", "logs", "smoke", "index"],
     &["diagnose"],
     &["fix"],
     &["pipeline"],
@@ -38,7 +38,15 @@ fn each_layer_uses_only_those_above_it() {
         (Regex::new(r"crate::(\{?\w*)").unwrap(), Regex::new(r"\b(e?print(ln)?!|clap::)").unwrap());
     let top = repository("core/src");
     for path in sources(&top).into_iter().filter(|path| !path.ends_with("lib.rs")) {
-        let own = path.strip_prefix(&top).unwrap().iter().next().unwrap().to_str().unwrap();
+        let own = path
+            .strip_prefix(&top)
+            .unwrap()
+            .iter()
+            .next()
+            .unwrap()
+            .to_str()
+            .unwrap()
+            .trim_end_matches(".rs");
         let text = fs::read_to_string(&path).unwrap();
         for used in uses.captures_iter(&text).map(|found| found[1].to_owned()) {
             assert!(used == own || rank(&used) < rank(own), "{} uses {used}", path.display());

@@ -13,7 +13,7 @@ Examples:
   cudatrace python train.py        which CUDA libraries does it get, and why not the rest?
   cudatrace --fix python train.py  run it with the right copies, if they are here
   cudatrace doctor                 is this machine set up for CUDA?
-  cudatrace scan torch-*.whl       what will it miss here, once it is installed?
+  cudatrace scan torch==2.5.1      will it work here? Asks before the download
   cudatrace smoke                  does the GPU itself work?
   cudatrace explain job.log        what does this error mean?
   cudatrace compat torch sm_61     which release suits this GPU?
@@ -114,15 +114,18 @@ pub(crate) struct SmokeOptions {
 
 #[derive(Args)]
 pub(crate) struct ScanOptions {
-    /// A wheel, 'wheel[extra]', library, program, package folder, folder of wheels or environment
-    #[arg(value_name = "TARGET", required = true)]
+    /// A requirement, pylock.toml, URL, wheel, 'wheel[extra]', library, program, folder or environment
+    #[arg(value_name = "TARGET", required_unless_present = "requirements")]
     pub(crate) targets: Vec<PathBuf>,
+    /// A file of requirements
+    #[arg(long = "requirement", visible_alias = "requirements", short = 'r', value_name = "FILE")]
+    pub(crate) requirements: Vec<PathBuf>,
     /// Then run kernels on the GPU, with the installed libraries that were chosen
     #[arg(long, conflicts_with_all = ["root", "driver", "gpu"])]
     pub(crate) smoke: bool,
     #[command(flatten)]
     pub(crate) checks: SmokeOptions,
-    /// Read every binary from end to end, and take nothing from a cache
+    /// Read every file of a wheel to its end, check its checksum, and take no facts from the cache
     #[arg(long)]
     pub(crate) thorough: bool,
     /// Report on every library, not only CUDA's

@@ -1,9 +1,12 @@
 //! Our own folder, the only place that we write to unasked.
 
 use std::fs::DirBuilder;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
+
+use cudatrace_core::store::Store;
 
 /// Makes the folder if need be. It holds code that we inject, so no other user may write to it.
 pub(crate) fn folder() -> io::Result<PathBuf> {
@@ -28,4 +31,13 @@ pub(crate) fn folder() -> io::Result<PathBuf> {
 pub(crate) fn subfolder(name: &str) -> io::Result<PathBuf> {
     let path = folder()?.join(name);
     fs_err::create_dir_all(&path).map(|()| path)
+}
+
+/// A store of up to `megabytes` in the cache.
+pub(crate) fn store(name: &str, megabytes: u64) -> io::Result<Store> {
+    // Two builds of one version may read a file differently.
+    let program = fs_err::metadata("/proc/self/exe")?;
+    let mut hasher = DefaultHasher::new();
+    (env!("CARGO_PKG_VERSION"), program.size(), program.mtime()).hash(&mut hasher);
+    Ok(Store { folder: subfolder(name)?, build: hasher.finish(), limit: megabytes << 20 })
 }

@@ -3,9 +3,11 @@
 //! The modules are layers, and each uses only those above it; `docs/architecture.md` explains them.
 
 pub mod model;
+pub mod store;
 
 pub mod binary;
 pub mod catalog;
+pub mod remote;
 
 pub mod files;
 
@@ -13,6 +15,7 @@ pub mod host;
 
 pub mod loader;
 
+pub mod index;
 pub mod logs;
 pub mod predict;
 pub mod smoke;

@@ -12,7 +12,7 @@ mod tracing;
 const BENCHMARKS: &[(&str, fn())] = &[
     ("run-torch", tracing::import_torch),
     ("run-dlopen", tracing::per_dlopen),
-    ("scan", scanning::full_pass),
+    ("scan", scanning::wheels),
     ("doctor", scanning::doctor),
     ("explain", logs::streaming),
     ("peer-auditwheel", scanning::auditwheel),

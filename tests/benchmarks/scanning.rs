@@ -6,12 +6,15 @@ use crate::support::{CUDATRACE, Sandbox};
 
 const WHEELS: [&str; 2] = ["tensorflow-2.15", "torch-2.5.1"];
 
-pub(crate) fn full_pass() {
+pub(crate) fn wheels() {
     let (sandbox, python) = (Sandbox::new(), python("python311"));
-    for (name, path) in WHEELS.map(|name| (name, wheel(name))) {
+    let manners = [(None, "0.20 for TensorFlow"), (Some("--thorough"), "0.50")];
+    for (name, (manner, target)) in itertools::iproduct!(WHEELS, manners) {
+        let path = wheel(name);
         let scan = || {
+            let _ = std::fs::remove_dir_all(sandbox.path(".cache"));
             let mut command = sandbox.command(CUDATRACE);
-            command.args(["scan", "--thorough", "--python", &python, &path]);
+            command.args(["scan", "--python", &python, &path]).args(manner);
             command
         };
         let pair = paired(
@@ -20,7 +23,8 @@ pub(crate) fn full_pass() {
             || seconds(sandbox.command(&python).args(["-m", "zipfile", "-t", &path])),
         );
         println!(
-            "  {name}: {:.2} s, zipfile -t {:.2} s, ratio {:.2} (target 0.50); {} MB (target 256)",
+            "  {name}, {}: {:.2} s, zipfile -t {:.2} s, ratio {:.2} (target {target}); {} MB (target 256)",
+            manner.unwrap_or("cold cache"),
             pair.ours,
             pair.yardstick,
             pair.ratio,

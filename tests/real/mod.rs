@@ -4,6 +4,7 @@
 mod cures;
 mod drivers;
 mod logs;
+mod remote;
 mod scans;
 mod traces;
 

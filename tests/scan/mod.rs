@@ -4,6 +4,9 @@ mod bad_input;
 mod frameworks;
 mod hardware;
 mod packages;
+mod remote;
+mod requirements;
+mod skipping;
 
 use crate::support::{Outcome, Sandbox};
 

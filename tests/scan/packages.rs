@@ -182,11 +182,11 @@ fn a_library_a_program_and_a_folder_can_be_targets() {
 }
 
 #[test]
-fn a_scan_runs_no_code_and_writes_nothing() {
+fn a_scan_runs_no_code_and_writes_only_to_its_cache() {
     let script = "package demo 1; echo '__attribute__((constructor)) void f(void) { creat(\"ran\", 0600); }' > f.c
         SOURCE=f.c lib $PACKAGE/demo/_ext.so -include fcntl.h";
     let sandbox = with_wheels(script, &["demo-1"]);
-    let before = sandbox.build("find . | sort");
+    let before = sandbox.build("find . -name .cache -prune -o -print | sort");
     sandbox.build("cudatrace scan demo-1.whl demo-1/demo/_ext.so");
-    assert_eq!(sandbox.build("find . | sort"), before);
+    assert_eq!(sandbox.build("find . -name .cache -prune -o -print | sort"), before);
 }

@@ -3,6 +3,7 @@
 pub(crate) mod inputs;
 mod outcome;
 mod sandbox;
+pub(crate) mod server;
 
 use std::path::{Path, PathBuf};
 

@@ -60,6 +60,14 @@ impl Outcome {
         })
     }
 
+    /// What must not depend on how the wheels were read: the requests, the errors and the warnings.
+    pub(crate) fn verdict(&self) -> (&[Request], Vec<&Finding>) {
+        (
+            &self.report.requests,
+            self.report.findings.iter().filter(|it| it.severity != Severity::Note).collect(),
+        )
+    }
+
     /// The required libraries that fail, sorted.
     pub(crate) fn troubles(&self) -> Vec<&str> {
         let troubles = self.report.requests.iter().filter(|request| request.is_trouble());

@@ -1,4 +1,4 @@
-//! Lines about a machine or a release, and what `--fix` changed.
+//! Lines about a machine or a release, how wheels were read, and what `--fix` changed.
 
 use cudatrace_core::model::{Report, prose};
 
@@ -43,4 +43,21 @@ pub(super) fn cure(page: &mut Page, report: &Report, verbose: bool) {
         page.field("to keep", &format!("{}, in your shell's profile:", fix.summary));
         fix.command.iter().for_each(|command| page.command(command));
     }
+}
+
+pub(super) fn reading(page: &mut Page, report: &Report) {
+    let Some(reading) = &report.reading else { return };
+    let wheels = prose::count(reading.wheels, "wheel");
+    let mut text = match reading.thorough {
+        true => format!("Read all of {wheels}, with checksums."),
+        false => format!("Read what matters of {wheels}; --thorough reads all, with checksums."),
+    };
+    if let Some(share) = reading.fetched_bytes.saturating_mul(100).checked_div(reading.remote_bytes)
+    {
+        let [fetched, all] =
+            [reading.fetched_bytes, reading.remote_bytes].map(indicatif::DecimalBytes);
+        text = format!("{text} Fetched {fetched} of {all} ({share}%).");
+    }
+    page.gap();
+    page.paragraph((PLAIN, ""), (FAINT, &text), 0);
 }

@@ -15,7 +15,12 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
         } else {
             format!("PTX {}", numbers(&code.ptx))
         };
-        format!("{}: sm {}; {ptx}", code.file.name(), numbers(&code.sass))
+        format!(
+            "{}: sm {}; {ptx}{}",
+            code.file.name(),
+            numbers(&code.sass),
+            if code.sampled { " (sampled)" } else { "" }
+        )
     };
     let shown = report
         .gpu_code

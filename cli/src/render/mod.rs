@@ -43,6 +43,7 @@ fn text(report: &Report, style: &Style, mut page: Page) -> String {
     findings::write(&mut page, report, style);
     if !style.quiet {
         facts::cure(&mut page, report, style.verbose);
+        facts::reading(&mut page, report);
     }
     page.finish()
 }

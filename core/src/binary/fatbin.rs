@@ -17,7 +17,7 @@ const FLAG_FAMILY: u64 = 0x20_0000;
 const MOST_KINDS: usize = 1024;
 
 /// The containers of one file: how many there are of each set of targets.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Fatbins(BTreeMap<BTreeSet<GpuTarget>, usize>);
 
 impl Fatbins {

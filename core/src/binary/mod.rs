@@ -13,8 +13,9 @@ pub use fatbin::Fatbins;
 pub use pe::dll_imports;
 pub use source::Source;
 
-/// Why a file cannot be read as a binary. It reads as a predicate: "libx.so *is empty*".
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+/// Why a file cannot be read as a binary. It reads as a predicate: "libx.so *is empty*". Those that
+/// another try or another copy may mend cannot be serialised, which keeps them out of any cache.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 pub enum BinaryError {
     /// It has no bytes.
     #[error("is empty")]
@@ -30,12 +31,15 @@ pub enum BinaryError {
     OtherClass,
     /// It ends before its own tables do.
     #[error("is cut short")]
+    #[serde(skip)]
     Truncated,
     /// One of its tables makes no sense.
     #[error("is damaged: its {0} is not valid")]
-    Damaged(&'static str),
+    #[serde(skip)]
+    Damaged(#[serde(skip)] &'static str),
     /// Reading it failed.
     #[error("cannot be read: {0}")]
+    #[serde(skip)]
     Unreadable(String),
 }
 

@@ -1,8 +1,12 @@
 //! The facts of each binary, read once.
 
+use std::hash::Hash;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::{FileId, Files, Memo, Node, Origin};
 use crate::binary::{self, BinaryError, Contents, Elf, Import, Source};
@@ -11,7 +15,8 @@ use crate::catalog;
 #[derive(Default)]
 pub(super) struct Binaries {
     facts: Memo<FileId, Result<Arc<Binary>, OpenError>>,
-    contents: Memo<FileId, Result<Arc<Contents>, OpenError>>,
+    /// By file, and whether a sample will do.
+    contents: Memo<(FileId, bool), Result<Arc<Contents>, OpenError>>,
 }
 
 /// An ELF file.
@@ -31,12 +36,17 @@ struct Bytes {
 }
 
 impl Bytes {
-    fn open(&self) -> io::Result<Box<dyn Source>> {
+    /// What `read` learns of the file. For a wheel's, that is kept under `question`.
+    fn learn<T: Serialize + DeserializeOwned>(
+        &self,
+        question: &impl Hash,
+        read: impl FnOnce(&dyn Source) -> Result<T, BinaryError>,
+    ) -> Result<T, OpenError> {
         Ok(match &self.origin {
-            Origin::Disk => Box::new(std::fs::File::open(&self.on_disk)?),
-            Origin::Wheel(member) => Box::new(member.source()),
-            Origin::Expected(_) => Box::new(Vec::new()),
-        })
+            Origin::Disk => read(&std::fs::File::open(&self.on_disk)?),
+            Origin::Wheel(member) => member.remember(question, || read(&member.source())),
+            Origin::Expected(_) => read(&Vec::new()),
+        }?)
     }
 }
 
@@ -92,18 +102,30 @@ impl Files {
                     &bytes.on_disk.file_name().unwrap_or_default().to_string_lossy(),
                     cpu,
                 ),
-                _ => Elf::read(&*bytes.open()?)?,
+                _ => bytes.learn(&"elf", Elf::read)?,
             };
             Ok(Arc::new(Binary { id, elf, bytes, imports: OnceLock::new() }))
         })
     }
 
-    /// The GPU code and the CUDA names in the file at `path`. This reads all of it.
+    /// The GPU code and the CUDA names in the file at `path`. Of a large file in a wheel that is not
+    /// read thoroughly, the code is a sample.
     pub fn contents(&self, path: &Path) -> Result<Arc<Contents>, OpenError> {
+        self.read_contents(path, true)
+    }
+
+    /// The same, never from a sample.
+    pub fn all_contents(&self, path: &Path) -> Result<Arc<Contents>, OpenError> {
+        self.read_contents(path, false)
+    }
+
+    fn read_contents(&self, path: &Path, may_sample: bool) -> Result<Arc<Contents>, OpenError> {
         let (id, bytes) = self.bytes(path)?;
-        self.binaries
-            .contents
-            .get_or(&id, || Ok(Arc::new(Contents::read(&*bytes.open()?, catalog::is_cuda)?)))
+        let samples =
+            may_sample && matches!(&bytes.origin, Origin::Wheel(member) if member.is_skimmed());
+        let read = if samples { Contents::sample } else { Contents::read };
+        let learn = || bytes.learn(&("contents", samples), |source| read(source, catalog::is_cuda));
+        self.binaries.contents.get_or(&(id, samples), || learn().map(Arc::new))
     }
 
     /// The libraries that the ELF or PE file at `path` links against.
@@ -111,7 +133,7 @@ impl Files {
         match self.binary(path) {
             Ok(binary) => Ok(binary.elf.needed.iter().map(crate::model::text_of).collect()),
             Err(OpenError::Invalid(BinaryError::OtherFormat)) => {
-                Ok(binary::dll_imports(&*self.bytes(path)?.1.open()?)?)
+                self.bytes(path)?.1.learn(&"dlls", binary::dll_imports)
             }
             Err(error) => Err(error),
         }
@@ -126,7 +148,7 @@ impl Binary {
 
     /// The symbols that it needs. None if its tables cannot be read.
     pub fn imports(&self) -> &[Import] {
-        let read = || self.elf.imports(&*self.bytes.open()?);
+        let read = || self.bytes.learn(&"imports", |source| self.elf.imports(source));
         self.imports.get_or_init(|| read().unwrap_or_default())
     }
 
@@ -143,7 +165,8 @@ impl Binary {
             };
             return wanted.iter().filter(|import| !is_its_own(import)).cloned().collect();
         }
-        let look = || self.elf.lacking(&*self.bytes.open()?, wanted);
-        look().unwrap_or_default()
+        self.bytes
+            .learn(&("lacking", wanted), |source| self.elf.lacking(source, wanted))
+            .unwrap_or_default()
     }
 }

@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub use binaries::{Binary, OpenError};
 use itertools::Itertools;
 use overlay::Layer;
-pub use wheel::{Member, Wheel, WheelError};
+pub use wheel::{Archive, Manner, Member, Wheel, WheelError};
 
 /// As in Linux.
 const MOST_LINKS: usize = 40;

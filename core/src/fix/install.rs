@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Workshop, installer, shell};
 use crate::catalog::{self, Package, USUAL_CUDA};
-use crate::host::{Distribution, Family, Python};
+use crate::host::{Distribution, Family, Python, Supply};
 use crate::loader::Change;
 use crate::model::{CudaVersion, Fault, Fix, OwnerKind, Request, prose};
 
@@ -257,8 +257,13 @@ impl Order<'_> {
                     .collect::<Option<_>>()?;
                 let extras = extras.into_iter().sorted().dedup().join(",");
                 let requirement = match &distribution.wheel {
-                    Some(wheel) => format!("{}[{extras}]", wheel.display()),
-                    None => format!("{}[{extras}]=={}", distribution.name, distribution.version),
+                    Some(Supply::Address(url)) if url.contains("://") => {
+                        format!("{}[{extras}] @ {url}", distribution.name)
+                    }
+                    Some(Supply::Address(path)) => format!("{path}[{extras}]"),
+                    Some(Supply::Index) | None => {
+                        format!("{}[{extras}]=={}", distribution.name, distribution.version)
+                    }
                 };
                 let install = installer::pip(Some(python), "", &[requirement]);
                 Some(self.fix(

@@ -25,12 +25,21 @@ pub struct Distribution {
     pub libraries: Vec<Installed>,
     /// Whether conda installed it.
     pub from_conda: bool,
-    /// The wheel that it would be installed from, if it is not installed yet.
-    pub wheel: Option<PathBuf>,
+    /// Where it would be installed from, if it is not installed yet.
+    pub wheel: Option<Supply>,
     /// Its `Requires-Dist` lines. They are read only if it has libraries.
     pub requires: Vec<String>,
     /// The extras that it offers, normalised.
     pub extras: Vec<String>,
+}
+
+/// Where an installer would get a wheel.
+#[derive(Clone, Debug)]
+pub enum Supply {
+    /// From this path or URL.
+    Address(String),
+    /// From the user's index, by its name and version.
+    Index,
 }
 
 /// A file in a distribution's record.

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 pub use compilers::{Compilers, Toolkit};
 pub use devices::{Devices, Presence};
-pub use distribution::{Distribution, Installed, is_library_name, normalise};
+pub use distribution::{Distribution, Installed, Supply, is_library_name, normalise};
 pub use environment::Environment;
 pub use loader_cache::LoaderCache;
 pub use loader_setup::LoaderSetup;

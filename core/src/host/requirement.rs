@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use pep508_rs::pep440_rs::{Operator, Version, VersionSpecifiers};
-use pep508_rs::{ExtraName, MarkerEnvironment, MarkerEnvironmentBuilder, VersionOrUrl};
+use pep508_rs::{ExtraName, MarkerEnvironment, MarkerEnvironmentBuilder, MarkerTree, VersionOrUrl};
 
 use super::{Distribution, Python};
 use crate::catalog::{self, Contents};
@@ -17,10 +17,10 @@ pub struct Requirement {
     specifiers: VersionSpecifiers,
 }
 
-impl Distribution {
-    /// What it requires on Linux for `python`, with `extras` chosen.
-    pub fn requirements(&self, python: &Python, extras: &[String]) -> Vec<Requirement> {
-        let version = python.version.as_ref().map_or("3.12".to_owned(), ToString::to_string);
+impl Python {
+    /// Whether `marker` holds for it on Linux, with `extras` chosen.
+    pub fn meets(&self, marker: &MarkerTree, extras: &[ExtraName]) -> bool {
+        let version = self.version.as_ref().map_or("3.12".to_owned(), ToString::to_string);
         let full = format!("{version}.0");
         let markers = MarkerEnvironment::try_from(MarkerEnvironmentBuilder {
             implementation_name: "cpython",
@@ -35,12 +35,17 @@ impl Distribution {
             python_version: &version,
             sys_platform: "linux",
         });
+        markers.is_ok_and(|markers| marker.evaluate(&markers, extras))
+    }
+}
+
+impl Distribution {
+    /// What it requires on Linux for `python`, with `extras` chosen.
+    pub fn requirements(&self, python: &Python, extras: &[String]) -> Vec<Requirement> {
         let extras: Vec<ExtraName> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
         let lines =
             self.requires.iter().filter_map(|line| <pep508_rs::Requirement>::from_str(line).ok());
-        let applicable = lines.filter(|it| {
-            markers.as_ref().is_ok_and(|markers| it.marker.evaluate(markers, &extras))
-        });
+        let applicable = lines.filter(|it| python.meets(&it.marker, &extras));
         let convert = |it: pep508_rs::Requirement| Requirement {
             name: it.name.to_string(),
             extras: it.extras.iter().map(ToString::to_string).collect(),

@@ -6,7 +6,9 @@ use super::ComputeCapability;
 const TEGRA: [u32; 5] = [32, 53, 62, 72, 87];
 
 /// What one piece of GPU code was compiled for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct GpuTarget {
     /// The architecture.
     pub capability: ComputeCapability,
@@ -17,7 +19,9 @@ pub struct GpuTarget {
 }
 
 /// How far a target extends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub enum Reach {
     /// As far as code of its kind can.
     Plain,

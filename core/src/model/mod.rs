@@ -16,7 +16,8 @@ pub use finding::{Code, Finding, Fix, Severity};
 pub use gpu_target::{GpuTarget, Reach};
 pub use library::{Library, Owner, OwnerKind};
 pub use report::{
-    Check, CheckResult, Cure, Ending, Fact, Gpu, GpuCode, Host, Process, Program, Report, SCHEMA,
+    Check, CheckResult, Cure, Ending, Fact, Gpu, GpuCode, Host, Process, Program, Reading, Report,
+    SCHEMA,
 };
 pub use request::{Evidence, Fault, Need, Place, Request, Rule, Sight, Status, Via};
 pub use secrets::without_secrets;

@@ -52,6 +52,9 @@ pub struct Report {
     /// What `--fix` changed for this run.
     #[serde(default)]
     pub cure: Option<Cure>,
+    /// How `scan` read its wheels.
+    #[serde(default)]
+    pub reading: Option<Reading>,
 }
 
 impl Report {
@@ -73,6 +76,7 @@ impl Report {
             libraries: Vec::new(),
             facts: Vec::new(),
             cure: None,
+            reading: None,
         }
     }
 
@@ -120,6 +124,19 @@ impl Fact {
     pub fn doubt(topic: &str, text: impl Into<String>) -> Self {
         Self { doubtful: true, ..Self::new(topic, text) }
     }
+}
+
+/// How some wheels were read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Reading {
+    /// Whether every file was read to its end and its checksum checked.
+    pub thorough: bool,
+    /// How many wheels there were.
+    pub wheels: usize,
+    /// The size of those that are on servers.
+    pub remote_bytes: u64,
+    /// How much of that was fetched.
+    pub fetched_bytes: u64,
 }
 
 /// What `--fix` changed for one run.

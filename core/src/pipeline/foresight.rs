@@ -66,7 +66,7 @@ impl<'a> Foresight<'a> {
             machine,
             python: self.python,
             environment: self.environment,
-            is_thorough: false,
+            reads_all: false,
         }
     }
 
@@ -92,7 +92,7 @@ impl<'a> Foresight<'a> {
             machine,
             python: self.python,
             environment: self.environment,
-            is_thorough: false,
+            reads_all: false,
         };
         let requests = judge::rehearse(scene, subjects, &[], change).into_iter();
         let misses = requests

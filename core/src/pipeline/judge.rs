@@ -80,13 +80,13 @@ impl<'a> Hearing<'a> {
     fn scene(&self) -> Scene<'_> {
         static NO_PYTHON: std::sync::LazyLock<Python> = std::sync::LazyLock::new(Python::default);
         let python = self.machine.pythons.first().unwrap_or(&NO_PYTHON);
-        let is_thorough = self.scope == Scope::Packages;
+        let reads_all = self.scope == Scope::Packages;
         Scene {
             loader: self.loader(),
             machine: &self.machine,
             python,
             environment: &self.stage.environment,
-            is_thorough,
+            reads_all,
         }
     }
 
@@ -186,7 +186,7 @@ impl<'a> Hearing<'a> {
         if let Some(probe) = &probe {
             gpu::learn(probe, &mut self.machine, &mut requests, loader);
             // GPU code is worth reading now that a GPU is known.
-            if self.scope == Scope::Machine && probe.has_gpu() {
+            if self.scope != Scope::Gpu && probe.has_gpu() {
                 builds = self.predict().1;
             }
         }

@@ -20,7 +20,7 @@ pub use explain::explain;
 pub use gpu::{PATIENCE, Smoke};
 pub use libs::libs;
 pub use run::{Run, run, troubles};
-pub use scan::{Scan, scan};
+pub use scan::{Progress, Scan, scan};
 pub use smoke::smoke;
 pub use target::{InputError, Target};
 

@@ -49,6 +49,8 @@ pub struct GpuLibrary {
     pub fatbins: Fatbins,
     /// Whether the package cannot use a GPU that this code does not suit.
     pub is_decisive: bool,
+    /// Whether only its first containers were read.
+    pub is_sampled: bool,
 }
 
 impl Build {
@@ -62,10 +64,18 @@ impl Build {
         for path in subject.binaries.iter().map(|path| FilePath::from(path.as_path())) {
             let is_small =
                 distribution.libraries.iter().any(|it| it.path == *path && it.size < Some(SMALL));
-            let is_read = scene.is_thorough || is_main(&path) && (knows_gpu || is_small);
-            let Some(contents) = is_read.then(|| files.contents(&path).ok()).flatten() else {
+            let is_read = scene.reads_all || is_main(&path) && (knows_gpu || is_small);
+            let Some(mut contents) = is_read.then(|| files.contents(&path).ok()).flatten() else {
                 continue;
             };
+            // One that names CUDA may keep its code where a sample does not look.
+            if contents.is_sampled
+                && contents.fatbins.is_empty()
+                && !contents.names.is_empty()
+                && (framework.is_none() || is_main(&path))
+            {
+                contents = files.all_contents(&path).unwrap_or(contents);
+            }
             // NVIDIA's own libraries name all sorts that they can do without.
             if !catalog::is_cuda(&path.name()) {
                 names.extend(contents.names.iter().map(|name| (path.to_path_buf(), name.clone())));
@@ -74,6 +84,7 @@ impl Build {
                 code.push(GpuLibrary {
                     is_decisive: is_main(&path),
                     fatbins: contents.fatbins.clone(),
+                    is_sampled: contents.is_sampled,
                     path,
                 });
             }
@@ -115,6 +126,23 @@ impl Build {
                 .is_some_and(|since| release.is_none_or(|it| it >= *since)),
             code,
             names,
+        }
+    }
+
+    /// Reads the rest of each library whose sample does not show that it suits every GPU.
+    pub(super) fn read_on(&mut self, scene: Scene) {
+        let gpus = scene.machine.devices.gpus.iter().filter_map(|gpu| gpu.capability);
+        for library in self.code.iter_mut().filter(|it| it.is_decisive && it.is_sampled) {
+            let code = &library.fatbins;
+            let suits = |gpu| {
+                code.count(|it| it.runs_on(gpu) && it.ptx.is_none()) > 0
+                    && 2 * code.count(|it| it.runs_on(gpu)) >= code.count(|_| true)
+            };
+            if !gpus.clone().all(suits)
+                && let Ok(whole) = scene.loader.files.all_contents(&library.path)
+            {
+                (library.fatbins, library.is_sampled) = (whole.fatbins.clone(), false);
+            }
         }
     }
 
@@ -184,7 +212,7 @@ impl GpuLibrary {
             file: self.path.clone(),
             sass: names(sass),
             ptx: names(ptx),
-            sampled: false,
+            sampled: self.is_sampled,
             decisive: self.is_decisive,
         }
     }

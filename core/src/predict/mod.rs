@@ -33,8 +33,8 @@ pub struct Scene<'a> {
     pub python: &'a Python,
     /// The shell that would start it.
     pub environment: &'a Environment,
-    /// Whether binaries may be read from end to end. Otherwise only a few are.
-    pub is_thorough: bool,
+    /// Whether every binary may be searched for GPU code and names. Otherwise only a few are.
+    pub reads_all: bool,
 }
 
 /// A package, or some loose binaries, to make a prediction for.
@@ -97,7 +97,7 @@ impl Subject {
         !self.is_nvidia()
             && (self.framework().is_some()
                 || self.binaries.iter().any(links)
-                || scene.is_thorough && self.binaries.iter().any(has_code))
+                || scene.reads_all && self.binaries.iter().any(has_code))
     }
 
     /// `path` from site-packages, as the catalog's patterns have it.
@@ -114,6 +114,7 @@ pub fn predict(scene: Scene, subject: &Subject) -> Prediction {
         None => plan::play(scene, subject, &build),
     };
     build.complete(subject, &requests);
+    build.read_on(scene);
     let major = build.cuda.map(|cuda| cuda.major);
     requests.iter_mut().for_each(|request| request.cuda = request.cuda.or(major));
     Prediction { requests, build }

@@ -40,7 +40,7 @@ pub(super) fn play(scene: Scene, subject: &Subject, build: &Build) -> Vec<Reques
     let (process, _) = Process::start(scene.loader, interpreter, scene.environment, &[]);
     let mut plan = Plan { scene, subject, process, requests: Vec::new(), host_cuda: None };
     for host in hosts(scene, subject, build) {
-        let build = Build::read(Scene { is_thorough: false, ..scene }, &host);
+        let build = Build::read(Scene { reads_all: false, ..scene }, &host);
         plan.import(&host, &build);
         plan.host_cuda = plan.host_cuda.or(build.cuda);
     }

@@ -8,7 +8,7 @@ use super::Subject;
 use crate::binary::Architecture;
 use crate::catalog;
 use crate::files::{Files, Wheel, lexical};
-use crate::host::{Distribution, Installed, LoaderSetup, Python, Requirement};
+use crate::host::{Distribution, Installed, LoaderSetup, Python, Requirement, Supply};
 
 /// A wheel that has been laid into an environment.
 pub struct Staged {
@@ -34,7 +34,7 @@ pub fn lay_wheel(
     python: &mut Python,
     cpu: Architecture,
     wheel: &Wheel,
-    source: &Path,
+    supply: &Supply,
     binaries: &[PathBuf],
 ) -> Option<Staged> {
     let site = python.sites.first()?.clone();
@@ -57,7 +57,7 @@ pub fn lay_wheel(
         })
     };
     distribution.libraries = binaries.iter().map(installed).collect();
-    distribution.wheel = Some(source.to_owned());
+    distribution.wheel = Some(supply.clone());
     distribution.read_requirements(files);
     python.distributions.push(distribution.clone());
 

@@ -1,11 +1,13 @@
 //! What the loader reads of an ELF file. Like the loader, this starts from the program headers.
 
+mod layout;
 mod symbols;
 mod versions;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
+pub(super) use layout::Layout;
 use object::LittleEndian as LE;
 use object::elf::{self, Dyn64, DynamicTag, FileHeader64, ProgramHeader64};
 use serde::{Deserialize, Serialize};
@@ -67,8 +69,6 @@ pub struct Elf {
     pub version_needs: Vec<VersionNeed>,
     /// The symbol versions that it defines, with their indices.
     pub versions: Vec<(u16, String)>,
-    /// The parts of the file that hold constants, which is where a name for `dlopen` would be.
-    pub(super) constants: Vec<std::ops::Range<u64>>,
     tables: symbols::Tables,
 }
 
@@ -120,17 +120,6 @@ impl Dynamic {
     /// Where in the file the table that `tag` names lies.
     fn table(&self, tag: DynamicTag) -> Result<Option<u64>> {
         self.values(tag).last().map(|address| self.offset(address)).transpose()
-    }
-
-    /// The read-only segments, without the table of symbol names.
-    fn constants(&self) -> Result<Vec<std::ops::Range<u64>>> {
-        let start = self.table(elf::DT_STRTAB)?.unwrap_or(0);
-        let end = start.saturating_add(self.values(elf::DT_STRSZ).last().unwrap_or(0));
-        let read_only =
-            self.segments(elf::PT_LOAD).filter(|it| it.p_flags.get(LE).0 & elf::PF_W.0 == 0);
-        let ranges =
-            read_only.map(|it| it.p_offset.get(LE)..it.p_offset.get(LE) + it.p_filesz.get(LE));
-        Ok(ranges.flat_map(|it| [it.start..it.end.min(start), it.start.max(end)..it.end]).collect())
     }
 
     fn string<'a>(&self, reader: &'a mut Reader, index: u64) -> Result<&'a OsStr> {
@@ -191,7 +180,7 @@ impl Elf {
                 .any(|it| it.p_flags.get(LE).0 & elf::PF_X.0 != 0),
             version_needs: versions::needs(reader, &dynamic)?,
             versions: versions::definitions(reader, &dynamic)?,
-            constants: dynamic.constants()?,
+
             tables: symbols::Tables::locate(&dynamic)?,
         })
     }

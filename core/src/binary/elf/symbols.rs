@@ -21,7 +21,7 @@ pub(super) struct Tables {
 }
 
 /// A symbol that a file needs from another, and cannot do without.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Import {
     /// Its mangled name.
     pub name: String,

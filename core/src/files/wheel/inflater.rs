@@ -1,8 +1,18 @@
-//! A deflate decoder that can be copied half way, which only zlib's own interface allows.
+//! A deflate decoder that can be copied, and started, half way. Only zlib's own interface allows that.
 
 use std::io;
 
 use libz_rs_sys as zlib;
+
+/// How far back deflate can refer.
+pub(super) const WINDOW: usize = 32 << 10;
+
+/// The end of a block.
+pub(super) struct Boundary {
+    /// How many bits of the input that was read lie beyond it.
+    pub(super) spare_bits: u64,
+    pub(super) is_last: bool,
+}
 
 /// zlib's state points back at its stream, so the stream must not move.
 pub(super) struct Inflater(Box<zlib::z_stream>);
@@ -23,17 +33,51 @@ impl Inflater {
         Self(stream)
     }
 
+    /// One that starts at bit `skip` of `byte` and goes on with the next byte, as if all that went
+    /// before had been `filler`.
+    pub(super) fn midway(byte: u8, skip: u64, filler: u8) -> Self {
+        let mut inflater = Self::new();
+        let (window, skip) = (vec![filler; WINDOW], (skip % 8) as u8);
+        let length = u32::try_from(WINDOW).expect("the window is small");
+        // SAFETY: the stream is initialised, and the window is copied.
+        unsafe {
+            zlib::inflateSetDictionary(&raw mut *inflater.0, window.as_ptr(), length);
+            zlib::inflatePrime(&raw mut *inflater.0, (8 - skip).into(), (byte >> skip).into());
+        }
+        inflater
+    }
+
     /// Decodes as much as fits, and says how many bytes it read and wrote.
     pub(super) fn inflate(
         &mut self,
         input: &[u8],
         output: &mut [u8],
     ) -> io::Result<(usize, usize)> {
+        self.run(input, output, zlib::Z_NO_FLUSH)
+    }
+
+    /// The same, but it stops at the end of a block.
+    pub(super) fn inflate_block(
+        &mut self,
+        input: &[u8],
+        output: &mut [u8],
+    ) -> io::Result<(usize, usize, Option<Boundary>)> {
+        let (read, written) = self.run(input, output, zlib::Z_BLOCK)?;
+        let state = u64::from(self.0.data_type.cast_unsigned());
+        Ok((
+            read,
+            written,
+            (state & 128 != 0)
+                .then_some(Boundary { spare_bits: state & 63, is_last: state & 64 != 0 }),
+        ))
+    }
+
+    fn run(&mut self, input: &[u8], output: &mut [u8], stop: i32) -> io::Result<(usize, usize)> {
         let length = |buffer: &[u8]| u32::try_from(buffer.len()).expect("our buffers are small");
         (self.0.next_in, self.0.avail_in) = (input.as_ptr(), length(input));
         (self.0.avail_out, self.0.next_out) = (length(output), output.as_mut_ptr());
         // SAFETY: the stream is initialised, and both buffers outlive the call.
-        match unsafe { zlib::inflate(&raw mut *self.0, zlib::Z_NO_FLUSH) } {
+        match unsafe { zlib::inflate(&raw mut *self.0, stop) } {
             zlib::Z_OK | zlib::Z_STREAM_END | zlib::Z_BUF_ERROR => {
                 let left =
                     (std::mem::take(&mut self.0.avail_in), std::mem::take(&mut self.0.avail_out));

@@ -1,63 +1,62 @@
 //! One file in a wheel, readable at any offset.
 //!
 //! A deflate stream can only be read forwards. So the decoder is copied now and then on the way,
-//! and a later read starts from the nearest copy. Memory stays a few MB whatever the size.
+//! and a later read starts from the nearest copy. A read far beyond any copy may start from an
+//! anchor instead. Memory stays a few MB whatever the size.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, VecDeque};
+use std::hash::Hash;
 use std::io;
-use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rawzip::{FileReader, ReaderAt, ZipArchive, ZipArchiveEntryWayfinder};
+use rawzip::{CompressionMethod, ZipArchiveEntryWayfinder, ZipFileHeaderRecord};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::inflater::Inflater;
+use super::anchors::Anchors;
+use super::cursor::{CHUNK, Chunk, Cursor, index};
+use super::{Manner, Zip};
 use crate::binary::Source;
 
-const CHUNK: u64 = 256 << 10;
 /// Parsers step back a little, and go to and fro between a table and its strings.
 const KEPT_CHUNKS: usize = 6;
-const INPUT: u64 = 64 << 10;
 /// A copy of the decoder takes 50 kB, and starting from one takes a millisecond for each 400 kB.
 const LEAST_SPACING: u64 = 16;
 const MOST_CHECKPOINTS: u64 = 128;
+/// A shorter skip is not worth the search for an anchor.
+const LEAST_SKIP: u64 = 4 << 20;
+/// How far ahead of a byte its decoding starts, at first. Bytes from before the start thin out.
+const FIRST_LEAD: u64 = 1 << 20;
 
 /// A file in a wheel.
 pub struct Member {
-    archive: Arc<ZipArchive<FileReader>>,
+    zip: Arc<Zip>,
     entry: ZipArchiveEntryWayfinder,
     is_deflated: bool,
     checksum: u32,
     checkpoints: Mutex<BTreeMap<u64, Cursor>>,
+    anchors: Mutex<Anchors>,
+    lead: AtomicU64,
     reached: AtomicU64,
 }
 
-/// A place in a member from which reading can go on.
-#[derive(Clone)]
-struct Cursor {
-    /// The next chunk.
-    chunk: u64,
-    /// The part of the archive that is still to be decoded.
-    input: Range<u64>,
-    checksum: u32,
-    inflater: Option<Inflater>,
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Member {
-    pub(super) fn new(
-        archive: Arc<ZipArchive<FileReader>>,
-        entry: ZipArchiveEntryWayfinder,
-        is_deflated: bool,
-        checksum: u32,
-    ) -> Self {
+    pub(super) fn new(zip: &Arc<Zip>, record: &ZipFileHeaderRecord) -> Self {
         Self {
-            archive,
-            entry,
-            is_deflated,
-            checksum,
+            zip: Arc::clone(zip),
+            entry: record.wayfinder(),
+            is_deflated: record.compression_method() == CompressionMethod::DEFLATE,
+            checksum: record.crc32(),
             checkpoints: Mutex::default(),
-            reached: AtomicU64::new(0),
+            anchors: Mutex::default(),
+            lead: FIRST_LEAD.into(),
+            reached: 0.into(),
         }
     }
 
@@ -66,94 +65,110 @@ impl Member {
         self.entry.uncompressed_size_hint()
     }
 
-    /// How much of it has been read so far.
+    /// How much of it has been decoded so far.
     pub fn reached(&self) -> u64 {
-        self.reached.load(Ordering::Relaxed)
+        self.reached.load(Ordering::Relaxed).min(self.size())
     }
 
-    /// Its bytes. Reading the last of them checks its checksum.
+    /// Whether a part of it may stand for the whole.
+    pub fn is_skimmed(&self) -> bool {
+        matches!(self.zip.manner, Manner::Quick(_))
+    }
+
+    /// Its bytes. Unless some were skipped, reading the last of them checks its checksum.
     pub fn source(self: &Arc<Self>) -> impl Source + use<> {
         Reader { member: Arc::clone(self), state: RefCell::default() }
     }
 
     /// Its first `most` bytes.
     pub fn read_start(self: &Arc<Self>, most: u64) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; index(self.size().min(most))];
-        self.source().read_at(0, &mut bytes).map(|()| bytes)
+        let length = self.size().min(most);
+        let read = || {
+            let mut bytes = vec![0; index(length)];
+            self.source().read_at(0, &mut bytes).map(|()| bytes).map_err(Unkept::Error)
+        };
+        self.remember(&("start", length), read).map_err(|Unkept::Error(error)| error)
     }
 
-    fn checkpoints(&self) -> MutexGuard<'_, BTreeMap<u64, Cursor>> {
-        self.checkpoints.lock().unwrap_or_else(PoisonError::into_inner)
+    /// What `work` learns of it, or has learnt of the same content in an earlier scan.
+    pub fn remember<T: Serialize + DeserializeOwned>(
+        &self,
+        question: &impl Hash,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        let content = (self.checksum, self.size(), self.entry.compressed_size_hint());
+        match &self.zip.manner {
+            Manner::Quick(Some(store)) => store.remember(&(content, question), work),
+            _ => work(),
+        }
     }
 
-    /// The nearest place to read `chunk` from, which may be `current`.
-    fn cursor_for(&self, chunk: u64, current: Option<Cursor>) -> io::Result<Cursor> {
-        let current = current.filter(|cursor| cursor.chunk <= chunk);
-        let from = current.as_ref().map_or(0, |cursor| cursor.chunk + 1);
-        let nearer = self
-            .checkpoints()
-            .range(..=chunk)
+    /// The best place to reach `offset` from, which may be `current`.
+    fn cursor_for(&self, offset: u64, current: Option<Cursor>) -> io::Result<Cursor> {
+        let current = current.filter(|cursor| cursor.offset <= offset);
+        let from = current.as_ref().map_or(0, |cursor| cursor.offset + 1);
+        let nearer = lock(&self.checkpoints)
+            .range(..=offset)
             .next_back()
             .filter(|(at, _)| **at >= from)
             .map(|(_, it)| it.clone());
-        nearer.or(current).map_or_else(|| self.start(), Ok)
+        let nearest = nearer.or(current).map_or_else(|| self.start(), Ok)?;
+        let goal = offset.saturating_sub(self.lead.load(Ordering::Relaxed));
+        if !self.is_skimmed() || goal < nearest.offset + LEAST_SKIP {
+            return Ok(nearest);
+        } else if !self.is_deflated {
+            return Ok(Cursor::stored(&self.start()?.input, offset));
+        }
+        // Anchors are found from the end, so the nearer way may still be from the front.
+        let (mut anchors, archive) = (lock(&self.anchors), self.zip.archive.get_ref());
+        if anchors.reach().unwrap_or(self.size()).saturating_sub(goal) > goal - nearest.offset {
+            return Ok(nearest);
+        }
+        match anchors.before(goal, self.size(), &nearest.input, |range| archive.read(range, 0))? {
+            Some(anchor) if anchor.offset > nearest.offset => {
+                Cursor::at(archive, anchor, nearest.input.end)
+            }
+            _ => Ok(nearest),
+        }
+    }
+
+    /// Some byte could not be proved, so decoding must start earlier, in the end from the front.
+    fn back_off(&self) {
+        self.lead.store(self.lead.load(Ordering::Relaxed).saturating_mul(4), Ordering::Relaxed);
+        lock(&self.checkpoints).retain(|_, cursor| cursor.is_exact());
     }
 
     fn start(&self) -> io::Result<Cursor> {
         let entry = self
+            .zip
             .archive
             .get_entry(self.entry)
             .map_err(|_| io::Error::other("its header is corrupt"))?;
         let (start, end) = entry.compressed_data_range();
-        Ok(Cursor {
-            chunk: 0,
-            input: start..end,
-            checksum: 0,
-            inflater: self.is_deflated.then(Inflater::new),
-        })
+        Ok(Cursor::new(start..end, self.is_deflated))
     }
 
-    /// Decodes the next chunk into `output`.
-    fn advance(
-        &self,
-        cursor: &mut Cursor,
-        input: &mut Vec<u8>,
-        output: &mut Vec<u8>,
-    ) -> io::Result<()> {
-        let start = cursor.chunk * CHUNK;
-        output.resize(index(CHUNK.min(self.size() - start)), 0);
-        let mut filled = 0;
-        while filled < output.len() {
-            input.resize(index(INPUT.min(cursor.input.end - cursor.input.start)), 0);
-            self.archive.get_ref().read_exact_at(input, cursor.input.start)?;
-            let (read, written) = if let Some(inflater) = &mut cursor.inflater {
-                inflater.inflate(input, &mut output[filled..])?
-            } else {
-                let copied = io::Read::read(&mut &input[..], &mut output[filled..])?;
-                (copied, copied)
-            };
-            if read + written == 0 {
-                return Err(io::Error::other("its compressed data ends too soon"));
-            }
-            cursor.input.start += read as u64;
-            filled += written;
-        }
-        cursor.chunk += 1;
-        cursor.checksum = zlib_rs::crc32::crc32(cursor.checksum, output);
-        let end = start + output.len() as u64;
-        self.reached.fetch_max(end, Ordering::Relaxed);
-        if end == self.size() && cursor.checksum != self.checksum {
+    fn advance(&self, cursor: &mut Cursor, chunk: &mut Chunk) -> io::Result<()> {
+        cursor.advance(self.zip.archive.get_ref(), self.size(), chunk)?;
+        self.reached.fetch_add(cursor.offset - chunk.offset, Ordering::Relaxed);
+        if cursor.offset == self.size() && cursor.checksum.is_some_and(|sum| sum != self.checksum) {
             return Err(io::Error::other("its checksum is wrong, so it is corrupt"));
         }
-        if cursor.chunk.is_multiple_of(LEAST_SPACING.max(self.size() / CHUNK / MOST_CHECKPOINTS)) {
-            self.checkpoints().entry(cursor.chunk).or_insert_with(|| cursor.clone());
+        if cursor
+            .offset
+            .is_multiple_of(CHUNK * LEAST_SPACING.max(self.size() / CHUNK / MOST_CHECKPOINTS))
+        {
+            lock(&self.checkpoints).entry(cursor.offset).or_insert_with(|| cursor.clone());
         }
         Ok(())
     }
 }
 
-fn index(size: u64) -> usize {
-    usize::try_from(size).unwrap_or(usize::MAX)
+/// A failure that cannot be serialised, so that no store keeps it.
+#[derive(Serialize, serde::Deserialize)]
+enum Unkept {
+    #[serde(skip)]
+    Error(io::Error),
 }
 
 struct Reader {
@@ -164,29 +179,27 @@ struct Reader {
 #[derive(Default)]
 struct State {
     cursor: Option<Cursor>,
-    input: Vec<u8>,
     /// The chunks that were used last, the latest at the back.
-    chunks: VecDeque<(u64, Vec<u8>)>,
+    chunks: VecDeque<Chunk>,
 }
 
 impl State {
-    fn chunk(&mut self, member: &Member, number: u64) -> io::Result<&[u8]> {
-        let kept = self.chunks.iter().position(|(kept, _)| *kept == number);
-        let bytes = if let Some((_, bytes)) = kept.and_then(|at| self.chunks.remove(at)) {
-            bytes
+    fn chunk(&mut self, member: &Member, offset: u64) -> io::Result<&Chunk> {
+        let kept = self.chunks.iter().position(|chunk| chunk.holds(offset));
+        let chunk = if let Some(chunk) = kept.and_then(|at| self.chunks.remove(at)) {
+            chunk
         } else {
-            let oldest =
-                (self.chunks.len() == KEPT_CHUNKS).then(|| self.chunks.pop_front()).flatten();
-            let mut bytes = oldest.map(|(_, bytes)| bytes).unwrap_or_default();
-            let mut cursor = member.cursor_for(number, self.cursor.take())?;
-            while cursor.chunk <= number {
-                member.advance(&mut cursor, &mut self.input, &mut bytes)?;
+            let oldest = (self.chunks.len() == KEPT_CHUNKS).then(|| self.chunks.pop_front());
+            let mut chunk = oldest.flatten().unwrap_or_default();
+            let mut cursor = member.cursor_for(offset, self.cursor.take())?;
+            while cursor.offset <= offset {
+                member.advance(&mut cursor, &mut chunk)?;
             }
             self.cursor = Some(cursor);
-            bytes
+            chunk
         };
-        self.chunks.push_back((number, bytes));
-        Ok(&self.chunks[self.chunks.len() - 1].1)
+        self.chunks.push_back(chunk);
+        Ok(&self.chunks[self.chunks.len() - 1])
     }
 }
 
@@ -201,8 +214,12 @@ impl Source for Reader {
         }
         let mut state = self.state.borrow_mut();
         while !buffer.is_empty() {
-            let chunk = state.chunk(&self.member, offset / CHUNK)?;
-            offset += io::Write::write(&mut buffer, &chunk[index(offset % CHUNK)..])? as u64;
+            if let Some(bytes) = state.chunk(&self.member, offset)?.proved(offset, buffer.len()) {
+                offset += io::Write::write(&mut buffer, bytes)? as u64;
+            } else {
+                self.member.back_off();
+                *state = State::default();
+            }
         }
         Ok(())
     }

@@ -1,16 +1,20 @@
 //! A wheel, read where it lies. Nothing is unpacked.
 
+mod anchors;
+mod archive;
+mod cursor;
 mod inflater;
 mod member;
 
-use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+pub use archive::Archive;
 pub use member::Member;
-use rawzip::{CompressionMethod, RECOMMENDED_BUFFER_SIZE, ZipArchive};
+use rawzip::{CompressionMethod, RECOMMENDED_BUFFER_SIZE, ZipArchive, ZipLocator};
+
+use crate::store::Store;
 
 /// TensorFlow has 15,000.
 const MOST_MEMBERS: usize = 500_000;
@@ -46,6 +50,21 @@ impl From<rawzip::Error> for WheelError {
     }
 }
 
+/// How a wheel is read.
+#[derive(Clone)]
+pub enum Manner {
+    /// Every member from end to end.
+    Thorough,
+    /// Only what decides the verdict, and not even that if this store has the facts.
+    Quick(Option<Arc<Store>>),
+}
+
+/// What the members of one wheel share.
+struct Zip {
+    archive: ZipArchive<Archive>,
+    manner: Manner,
+}
+
 /// A wheel's list of files.
 pub struct Wheel {
     /// Each file, by its path under site-packages once installed.
@@ -55,22 +74,25 @@ pub struct Wheel {
 }
 
 impl Wheel {
-    /// Reads the zip directory of the file at `path`.
-    pub fn open(path: &Path) -> Result<Self, WheelError> {
-        let file = File::open(path)?;
-        let mut start = [0; 512];
-        let length = file.read_at(&mut start, 0)?;
+    /// Reads the zip directory of `archive`.
+    pub fn open(archive: Archive, manner: Manner) -> Result<Self, WheelError> {
+        let size = archive.size()?;
+        let start = archive.read(0..size.min(512), 0)?;
         let mut buffer = vec![0; RECOMMENDED_BUFFER_SIZE];
-        let archive =
-            ZipArchive::from_file(file, &mut buffer).map_err(|_| diagnose(&start[..length]))?;
-        let archive = Arc::new(archive);
-
+        let archive = ZipLocator::new()
+            .locate_in_reader(archive, &mut buffer, size)
+            .map_err(|_| diagnose(&start))?;
+        // One request for all of the directory.
+        let directory = archive.directory_offset().min(size - 1);
+        archive.get_ref().read(directory..directory + 1, size)?;
+        let zip = Arc::new(Zip { archive, manner });
         let mut members = Vec::new();
-        let mut entries = archive.entries(&mut buffer);
+        let mut entries = zip.archive.entries(&mut buffer);
         while let Some(entry) = entries.next_entry()? {
             let name = String::from_utf8_lossy(entry.file_path().as_ref()).replace('\\', "/");
-            let is_deflated = entry.compression_method() == CompressionMethod::DEFLATE;
-            if !is_deflated && entry.compression_method() != CompressionMethod::STORE {
+            if ![CompressionMethod::DEFLATE, CompressionMethod::STORE]
+                .contains(&entry.compression_method())
+            {
                 return Err(WheelError::Other(format!(
                     "{name} is compressed with {}",
                     entry.compression_method()
@@ -78,13 +100,7 @@ impl Wheel {
             } else if members.len() == MOST_MEMBERS {
                 return Err(WheelError::Other(format!("it has more than {MOST_MEMBERS} files")));
             } else if !entry.is_dir() {
-                let member = Member::new(
-                    Arc::clone(&archive),
-                    entry.wayfinder(),
-                    is_deflated,
-                    entry.crc32(),
-                );
-                members.push((installed_path(&name)?, Arc::new(member)));
+                members.push((installed_path(&name)?, Arc::new(Member::new(&zip, &entry))));
             }
         }
         let is_metadata =

@@ -1,15 +1,17 @@
-//! What each word on the command line of `scan` names.
+//! What a path on the command line of `scan` names.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 use crate::binary::BinaryError;
-use crate::files::{Files, OpenError, Wheel};
-use crate::host::{Distribution, Python, normalise};
+use crate::files::{Archive, Files, Manner, OpenError, Wheel};
+use crate::host::{Distribution, Python, Supply, normalise};
 use crate::model::text_of;
 use crate::pipeline::target::Stage;
-use crate::pipeline::{InputError, Target};
+use crate::pipeline::{InputError, Scan};
+use crate::remote::Remote;
 
 /// The most files that are looked at under one folder.
 const MOST_FILES: usize = 200_000;
@@ -25,18 +27,64 @@ pub(super) enum Input {
 }
 
 pub(super) struct WheelInput {
+    /// Its path, or its URL without credentials.
     pub(super) path: PathBuf,
     pub(super) name: String,
     pub(super) wheel: Wheel,
     pub(super) extras: Vec<String>,
+    pub(super) supply: Supply,
+    /// Whether the user asked for it, rather than for something that requires it.
+    pub(super) is_named: bool,
+    pub(super) remote: Option<Arc<Remote>>,
+}
+
+impl WheelInput {
+    /// The wheel in `archive`, which is at `path`.
+    pub(super) fn open(path: &Path, archive: Archive, manner: &Manner) -> Result<Self, InputError> {
+        let remote =
+            if let Archive::Remote(remote) = &archive { Some(Arc::clone(remote)) } else { None };
+        let wheel = Wheel::open(archive, manner.clone()).map_err(|error| {
+            match remote.as_ref().and_then(|it| it.failure()) {
+                Some(failure) => InputError::new(path, failure),
+                None => InputError::new(path, error),
+            }
+        })?;
+        let (name, _) = Distribution::name_of(&wheel.metadata).ok_or_else(|| {
+            InputError::new(
+                path,
+                "is not a wheel: its .dist-info folder has no version in its name",
+            )
+        })?;
+        let supply = Supply::Address(text_of(path));
+        Ok(Self {
+            path: path.into(),
+            name,
+            wheel,
+            extras: Vec::new(),
+            supply,
+            is_named: true,
+            remote,
+        })
+    }
+
+    /// The wheel in the file at `path`.
+    pub(super) fn local(path: &Path, manner: &Manner) -> Result<Self, InputError> {
+        // Opening a pipe would wait for ever.
+        let open = |metadata: std::fs::Metadata| match metadata.is_file() {
+            true => std::fs::File::open(path),
+            false => Err(std::io::ErrorKind::InvalidInput.into()),
+        };
+        let file = path
+            .metadata()
+            .and_then(open)
+            .map_err(|error| InputError::new(path, OpenError::from(error)))?;
+        let supply = Supply::Address(text_of(std::path::absolute(path).unwrap_or(path.into())));
+        Ok(Self { supply, ..Self::open(path, Archive::Local(file.into()), manner)? })
+    }
 }
 
 /// The inputs that `word` names, or why one of them cannot be used.
-pub(super) fn resolve(
-    word: &Path,
-    target: &Target,
-    stage: &Stage,
-) -> Vec<Result<Input, InputError>> {
+pub(super) fn resolve(word: &Path, scan: &Scan, stage: &Stage) -> Vec<Result<Input, InputError>> {
     let (path, extras) = split_extras(word);
     // A pattern with an extra after it has to be quoted, so the shell leaves it to us.
     let pattern = path.to_str().filter(|it| it.contains(['*', '?']) && !path.exists());
@@ -49,10 +97,10 @@ pub(super) fn resolve(
     let paths = paths
         .into_iter()
         .flat_map(|path| Some(wheels_in(&path)).filter(|it| !it.is_empty()).unwrap_or(vec![path]));
-    paths.map(|path| one(&path, &extras, target, stage)).collect()
+    paths.map(|path| one(&path, &extras, scan, stage)).collect()
 }
 
-fn split_extras(word: &Path) -> (PathBuf, Vec<String>) {
+pub(super) fn split_extras(word: &Path) -> (PathBuf, Vec<String>) {
     match word
         .to_str()
         .filter(|_| !word.exists())
@@ -66,18 +114,14 @@ fn split_extras(word: &Path) -> (PathBuf, Vec<String>) {
     }
 }
 
-fn one(
-    path: &Path,
-    extras: &[String],
-    target: &Target,
-    stage: &Stage,
-) -> Result<Input, InputError> {
-    let (files, inside) = (&stage.files, target.inside(stage, path));
+fn one(path: &Path, extras: &[String], scan: &Scan, stage: &Stage) -> Result<Input, InputError> {
+    let (files, inside) = (&stage.files, scan.target.inside(stage, path));
     let name = text_of(path).to_lowercase();
     let is_archive = [".whl", ".zip", ".gz", ".tgz"].iter().any(|end| name.ends_with(end))
         || files.read_start(&inside, 4).is_ok_and(|start| start == b"PK\x03\x04");
     if is_archive && !path.is_dir() {
-        return wheel(path, extras).map(Input::Wheel);
+        return WheelInput::local(path, &scan.manner)
+            .map(|it| Input::Wheel(WheelInput { extras: extras.to_vec(), ..it }));
     }
     if !extras.is_empty() && files.exists(&inside) {
         return Err(InputError::new(path, "is not a wheel, so it has no extras to choose"));
@@ -97,25 +141,6 @@ fn one(
         Ok(_) => Ok(Input::Loose(file.clone(), vec![file])),
         Err(error) => Err(InputError::new(path, error)),
     }
-}
-
-fn wheel(path: &Path, extras: &[String]) -> Result<WheelInput, InputError> {
-    if let Err(error) = std::fs::metadata(path).and_then(|it| {
-        if it.is_file() { Ok(()) } else { Err(std::io::ErrorKind::InvalidInput.into()) }
-    }) {
-        return Err(InputError::new(path, OpenError::from(error)));
-    }
-    let wheel = Wheel::open(path).map_err(|error| InputError::new(path, error))?;
-    let name = Distribution::name_of(&wheel.metadata).map(|(name, _)| name);
-    let name = name.ok_or_else(|| {
-        InputError::new(path, "is not a wheel: its .dist-info folder has no version in its name")
-    })?;
-    Ok(WheelInput {
-        path: std::path::absolute(path).unwrap_or(path.into()),
-        name,
-        wheel,
-        extras: extras.to_vec(),
-    })
 }
 
 /// Links are left out, so no file is judged twice and no loop is followed.

@@ -1,6 +1,8 @@
 //! `cudatrace scan`.
 
 mod inputs;
+mod orders;
+mod parallel;
 mod reading;
 
 use std::path::{Path, PathBuf};
@@ -8,61 +10,122 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use self::inputs::{Input, WheelInput};
+use self::orders::Order;
 use self::reading::Reading;
 use super::target::Stage;
 use super::{InputError, Target, judge};
 use crate::diagnose::scanning;
-use crate::files::Files;
-use crate::host::{Distribution, Installed, Python, normalise};
-use crate::model::{FilePath, Finding, Report, prose, text_of};
+use crate::files::{Files, Manner};
+use crate::host::{Distribution, Installed, Python, Supply, normalise};
+use crate::model::{self, FilePath, Finding, Report, prose, text_of};
 use crate::predict::{self, Staged, Subject};
+use crate::store::Store;
 
 /// Where wheels are laid on a machine that has no Python.
 const NO_SITE: &str = "/site-packages";
 
 /// What to scan, and against what.
 pub struct Scan<'a> {
-    /// Wheels, binaries and folders, as the user typed them.
+    /// Wheels, binaries, folders, URLs, requirements and lock files, as the user typed them.
     pub words: &'a [PathBuf],
+    /// Files of requirements.
+    pub lists: &'a [PathBuf],
+    /// How to read wheels.
+    pub manner: Manner,
+    /// Where the bytes of remote wheels may go.
+    pub downloads: Option<&'a Store>,
     /// The machine.
     pub target: &'a Target,
     /// Whether to list libraries that have nothing to do with CUDA.
     pub all: bool,
     /// How to try the result on the GPU, if that is wanted.
     pub smoke: Option<&'a super::Smoke>,
-    /// Is told how many bytes of how many have been read.
-    pub progress: &'a dyn Fn(u64, u64),
+    /// Is told what is going on.
+    pub progress: &'a (dyn Fn(Progress) + Sync),
+}
+
+/// What a scan is busy with.
+#[derive(Clone, Copy)]
+pub enum Progress<'a> {
+    /// Asking this resolver.
+    Resolving(&'static str),
+    /// Downloading all of this wheel, since its server ignores ranges: so many bytes of so many.
+    Downloading(&'a str, u64, u64),
+    /// Reading wheels: so many bytes of so many.
+    Reading(u64, u64),
 }
 
 /// The report on all that could be read, if anything could, and why the rest could not.
 pub fn scan(scan: &Scan) -> (Option<Report>, Vec<InputError>) {
-    let stage = match scan.target.stage() {
-        Ok(stage) => stage,
-        Err(error) => return (None, vec![error]),
+    let mut errors = Vec::new();
+    let report = gather(scan, &mut errors).unwrap_or_else(|error| {
+        errors.push(error);
+        None
+    });
+    (report, errors)
+}
+
+fn gather(scan: &Scan, errors: &mut Vec<InputError>) -> Result<Option<Report>, InputError> {
+    let stage = scan.target.stage()?;
+    let (mut inputs, mut orders) =
+        (Vec::new(), scan.lists.iter().map(|path| Order::List(path)).collect_vec());
+    let mut take = |result: Result<Input, InputError>, inputs: &mut Vec<Input>| match result {
+        Ok(input) => inputs.push(input),
+        Err(error) => errors.push(error),
     };
-    let resolved =
-        scan.words.iter().unique().flat_map(|word| inputs::resolve(word, scan.target, &stage));
-    let (inputs, mut errors): (Vec<_>, Vec<_>) = resolved.partition_result();
+    for word in scan.words.iter().unique() {
+        match Order::of(word, scan, &stage) {
+            Some(order) => orders.push(order),
+            None => {
+                inputs::resolve(word, scan, &stage)
+                    .into_iter()
+                    .for_each(|it| take(it, &mut inputs));
+            }
+        }
+    }
+    if !orders.is_empty() {
+        let wheels = orders::fill(&orders, scan, &stage, &environment(scan, &stage, &inputs)?.0);
+        wheels.into_iter().for_each(|it| take(it.map(Input::Wheel), &mut inputs));
+    }
     let wheels = inputs
         .iter()
         .filter_map(|it| if let Input::Wheel(wheel) = it { Some(wheel) } else { None })
         .collect_vec();
-    let readings = reading::read(&stage.files, &wheels, scan.progress);
-
+    let has_set = wheels.iter().any(|input| matches!(input.supply, Supply::Index));
+    let titles = orders.iter().filter(|_| has_set).filter_map(Order::title).collect_vec();
+    // Whatever was judged without some bytes of a wheel is not to be trusted.
+    let lost = || {
+        let failure = |input: &&WheelInput| {
+            Some(InputError::new(&input.path, input.remote.as_ref()?.failure()?))
+        };
+        wheels.iter().find_map(failure).map_or(Ok(()), Err)
+    };
+    let readings = reading::read(&stage.files, &wheels, |done, total| {
+        (scan.progress)(Progress::Reading(done, total));
+    });
+    lost()?;
     // Two versions of a package cannot be installed together, so each is judged in a round of its own.
-    let by_name = wheels.into_iter().zip(&readings).into_group_map_by(|(wheel, _)| &wheel.name);
+    let by_name = wheels.iter().copied().zip(&readings).into_group_map_by(|(wheel, _)| &wheel.name);
     let rounds = by_name.values().map(Vec::len).max().unwrap_or(usize::from(!inputs.is_empty()));
     let mut report: Option<Report> = None;
     for round in 0..rounds {
         let wheels = by_name.values().map(|versions| versions[round.min(versions.len() - 1)]);
         let wheels = wheels.sorted_by_key(|(wheel, _)| &wheel.path).collect_vec();
-        match (judge_together(scan, &stage, &inputs, &wheels), &mut report) {
+        match (judge_together(scan, &stage, &inputs, &wheels, titles.clone()), &mut report) {
             (Ok(next), Some(report)) => report.merge(next),
             (Ok(first), None) => report = Some(first),
             (Err(error), _) => errors.push(error),
         }
     }
-    (report, errors)
+    lost()?;
+    let remotes = wheels.iter().filter_map(|input| input.remote.as_ref());
+    let reading = (!wheels.is_empty()).then(|| model::Reading {
+        thorough: matches!(scan.manner, Manner::Thorough),
+        wheels: wheels.len(),
+        remote_bytes: remotes.clone().map(|remote| remote.size()).fold(0, u64::saturating_add),
+        fetched_bytes: remotes.map(|remote| remote.fetched()).sum(),
+    });
+    Ok(report.map(|report| Report { reading, ..report }))
 }
 
 fn judge_together(
@@ -70,30 +133,37 @@ fn judge_together(
     stage: &Stage,
     inputs: &[Input],
     wheels: &[(&WheelInput, &Reading)],
+    mut targets: Vec<String>,
 ) -> Result<Report, InputError> {
     let (mut files, cpu) = (stage.files.clone(), stage.setup.architecture);
     let (mut python, whole) = environment(scan, stage, inputs)?;
-    let (mut staged, mut remarks, mut targets) = (Vec::new(), Vec::<Finding>::new(), Vec::new());
+    let (mut staged, mut remarks) = (Vec::new(), Vec::<Finding>::new());
     for (input, reading) in wheels {
         let laid = predict::lay_wheel(
             &mut files,
             &mut python,
             cpu,
             &input.wheel,
-            &input.path,
+            &input.supply,
             &reading.binaries,
         );
-        let laid = laid.ok_or_else(|| {
+        let mut laid = laid.ok_or_else(|| {
             InputError::new(&input.path, "is not a wheel: its metadata cannot be read")
         })?;
         check_extras(input, &laid.subject.distribution)?;
         let name = FilePath::from(input.path.as_path()).name();
         remarks.extend(scanning::incomplete(&name, &reading.damaged));
-        targets.push(if input.extras.is_empty() {
-            name
-        } else {
-            format!("{name}[{}]", input.extras.join(","))
-        });
+        // Once another wheel lies over its CUDA binaries, nothing would show that this one matters.
+        let is_shared =
+            |path| wheels.iter().filter(|(_, other)| other.binaries.contains(path)).count() > 1;
+        laid.subject.is_named = input.is_named || reading.users.iter().any(is_shared);
+        if matches!(input.supply, Supply::Address(_)) {
+            targets.push(if input.extras.is_empty() {
+                name
+            } else {
+                format!("{name}[{}]", input.extras.join(","))
+            });
+        }
         staged.push(laid);
     }
     let mut conflicts = Vec::new();

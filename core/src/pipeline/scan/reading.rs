@@ -1,101 +1,149 @@
-//! The one pass over every file of the wheels, on all cores.
+//! The pass over the files of the wheels, on all cores.
 
 use std::cmp::Reverse;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use itertools::Itertools;
 
 use super::inputs::{WheelInput, is_library_name};
+use super::parallel::{CONNECTIONS, in_parallel};
 use crate::binary::Source;
+use crate::catalog;
 use crate::files::{Files, Member};
 use crate::model::FilePath;
 
 /// One member dominates every real wheel, so more threads than this only cost memory.
 const MOST_THREADS: usize = 8;
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+/// From this size, the two ends of a member are worth a thread each.
+const LARGE: u64 = 128 << 20;
+/// No program is smaller.
+const SMALLEST_PROGRAM: u64 = 1024;
 
 /// What the pass found in one wheel, by paths under site-packages.
 #[derive(Default)]
 pub(super) struct Reading {
     pub(super) binaries: Vec<PathBuf>,
+    /// Those of them that link against CUDA.
+    pub(super) users: Vec<PathBuf>,
     pub(super) damaged: Vec<(FilePath, String)>,
 }
 
-/// Reads all of `wheels`, leaving the facts of their binaries with `files`. `progress` is told how
-/// many bytes of how many are done.
+#[derive(Clone, Copy, PartialEq)]
+enum Task {
+    /// Learn whether it is a binary, and its facts if so.
+    Examine,
+    /// The same, without its GPU code and names, which are read if they turn out to matter.
+    Glance,
+    /// Only have its dynamic section read by the time it is examined.
+    ReadAhead,
+    /// Only read it to its end.
+    Check,
+}
+
+struct Job<'a> {
+    wheel: usize,
+    path: &'a Path,
+    member: &'a Arc<Member>,
+    task: Task,
+    is_done: AtomicBool,
+}
+
+/// Reads `wheels`, leaving the facts of their binaries with `files`. `progress` is told how many bytes
+/// of how many are done.
 pub(super) fn read(
     files: &Files,
     wheels: &[&WheelInput],
-    progress: &dyn Fn(u64, u64),
+    progress: impl Fn(u64, u64),
 ) -> Vec<Reading> {
-    let members = wheels
-        .iter()
-        .enumerate()
-        .flat_map(|(index, it)| it.wheel.members.iter().map(move |member| (index, member)));
-    let members = members.sorted_by_key(|(_, (_, member))| Reverse(member.size())).collect_vec();
-    let total =
-        members.iter().fold(0, |total: u64, (_, (_, member))| total.saturating_add(member.size()));
-    let mut readings = wheels.iter().map(|_| Reading::default()).collect_vec();
-    let (next, (results, arrivals)) = (AtomicUsize::new(0), mpsc::channel());
-    std::thread::scope(|scope| {
-        for _ in 0..std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS) {
-            let (results, members, next) = (results.clone(), &members, &next);
-            scope.spawn(move || {
-                while let Some((wheel, (path, member))) =
-                    members.get(next.fetch_add(1, Ordering::Relaxed))
-                {
-                    if let Some(result) = examine(files, path, member).transpose() {
-                        let _ = results.send((*wheel, path, result));
-                    }
-                }
-            });
-        }
-        drop(results);
-        loop {
-            match arrivals.recv_timeout(PROGRESS_INTERVAL) {
-                Ok((wheel, path, Ok(()))) => readings[wheel].binaries.push(path.clone()),
-                Ok((wheel, path, Err(reason))) => {
-                    readings[wheel].damaged.push((path.as_path().into(), reason));
-                }
-                Err(mpsc::RecvTimeoutError::Timeout) => {}
-                Err(mpsc::RecvTimeoutError::Disconnected) => break,
-            }
-            progress(members.iter().map(|(_, (_, member))| member.reached()).sum(), total);
-        }
+    let jobs = wheels.iter().enumerate().flat_map(|(wheel, input)| {
+        input.wheel.members.iter().flat_map(move |(path, member)| {
+            tasks(input, path, member).iter().map(move |task| Job {
+                wheel,
+                path,
+                member,
+                task: *task,
+                is_done: false.into(),
+            })
+        })
     });
-    for reading in &mut readings {
-        reading.binaries.sort();
-        reading.damaged.sort();
+    let jobs = jobs.sorted_by_key(|job| Reverse(job.member.size())).collect_vec();
+    let sum = |bytes: fn(&Job) -> u64| jobs.iter().map(bytes).fold(0, u64::saturating_add);
+    let done = |job: &Job| {
+        if job.is_done.load(Ordering::Relaxed) { job.member.size() } else { job.member.reached() }
+    };
+    let threads = match wheels.iter().any(|input| input.remote.is_some()) {
+        true => CONNECTIONS,
+        false => std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS),
+    };
+    let work = |job: &Job| (job.run(files), job.is_done.store(true, Ordering::Relaxed)).0;
+    let results =
+        in_parallel(&jobs, threads, work, || progress(sum(done), sum(|job| job.member.size())));
+    let mut readings = wheels.iter().map(|_| Reading::default()).collect_vec();
+    for (job, result) in jobs.iter().zip(results).sorted_by_key(|(job, _)| job.path) {
+        match result {
+            Ok(Some(links)) => {
+                let reading = &mut readings[job.wheel];
+                reading.binaries.push(job.path.to_owned());
+                reading.users.extend(
+                    links.iter().any(|name| catalog::is_cuda(name)).then(|| job.path.to_owned()),
+                );
+            }
+            Ok(None) => {}
+            Err(reason) => readings[job.wheel].damaged.push((job.path.into(), reason)),
+        }
     }
     readings
 }
 
-/// Checks a member, and gives `Some` if it is a binary.
-fn examine(files: &Files, path: &Path, member: &Arc<Member>) -> Result<Option<()>, String> {
-    let unreadable = |error: std::io::Error| format!("cannot be read: {error}");
-    let (source, size) = (member.source(), member.size());
-    let mut start = [0; 4];
-    if size >= 4 {
-        source.read_at(0, &mut start).map_err(unreadable)?;
+/// What to do with a member. Both manners of reading take the same files for binaries.
+fn tasks(input: &WheelInput, path: &Path, member: &Member) -> &'static [Task] {
+    let is_kind = |it: &str| {
+        it.starts_with(char::is_alphabetic) && !["bin", "exe", "node", "elf", "out"].contains(&it)
+    };
+    let is_other = path.extension().and_then(|it| it.to_str()).is_some_and(is_kind)
+        || member.size() < SMALLEST_PROGRAM;
+    let is_binary = is_library_name(path) || !is_other && !path.starts_with(&input.wheel.metadata);
+    match (member.is_skimmed(), is_binary) {
+        (false, false) => &[Task::Check],
+        (true, false) => &[],
+        (true, true) if input.name.starts_with("nvidia-") => &[Task::Glance],
+        (true, true) if member.size() >= LARGE => &[Task::ReadAhead, Task::Examine],
+        (_, true) => &[Task::Examine],
     }
-    let is_mach_o = matches!(start, [0xcf, 0xfa, 0xed, 0xfe] | [0xca, 0xfe, 0xba, 0xbe]);
-    if is_mach_o || start != *b"\x7fELF" && !is_library_name(path) {
-        return source
-            .read_at(size.saturating_sub(1), &mut start[..size.min(1) as usize])
-            .map(|()| None)
-            .map_err(unreadable);
-    }
-    // What is learnt of a member is remembered whatever path it is laid at.
-    let (mut alone, at) = (files.bare(), Path::new("/member"));
-    alone.lay_member(at, member);
-    alone.contents(at).map_err(|error| error.to_string())?;
-    match super::inputs::fault(&alone, at) {
-        // An object file or a GPU binary is no library, and does not claim to be.
-        Some(fault) if is_library_name(path) => Err(fault),
-        _ => Ok(alone.links(at).ok().map(drop)),
+}
+
+impl Job<'_> {
+    /// What the member links against if it is a binary, or why it cannot be read.
+    fn run(&self, files: &Files) -> Result<Option<Vec<String>>, String> {
+        let Self { path, member, task, .. } = *self;
+        let unreadable = |error: std::io::Error| format!("cannot be read: {error}");
+        let start = member.read_start(4).map_err(unreadable);
+        // What is learnt of a member is remembered whatever path it is laid at.
+        let (mut alone, at) = (files.bare(), Path::new("/member"));
+        alone.lay_member(at, member);
+        if task == Task::ReadAhead {
+            drop(alone.links(at));
+            return Ok(None);
+        }
+        let start = start?;
+        let is_mach_o = matches!(start[..], [0xcf, 0xfa, 0xed, 0xfe] | [0xca, 0xfe, 0xba, 0xbe]);
+        if task == Task::Check || is_mach_o || start != b"\x7fELF" && !is_library_name(path) {
+            let last = member.size().checked_sub(1).filter(|_| !member.is_skimmed());
+            return last
+                .map_or(Ok(()), |last| member.source().read_at(last, &mut [0]))
+                .map(|()| None)
+                .map_err(unreadable);
+        }
+        if task == Task::Examine {
+            alone.contents(at).map_err(|error| error.to_string())?;
+        }
+        match super::inputs::fault(&alone, at) {
+            // An object file or a GPU binary is no library, and does not claim to be.
+            Some(fault) if is_library_name(path) => Err(fault),
+            _ => Ok(alone.links(at).ok()),
+        }
     }
 }

@@ -1,0 +1,132 @@
+//! A place in a member from which decoding can go on, a chunk at a time.
+//!
+//! A cursor that starts at an anchor does not know the 32 kB before it, to which deflate may refer.
+//! So it runs two decoders, one as if those were all 0x00 and one as if they were all 0xff. Deflate
+//! only copies bytes, so one on which the two agree does not come from there, and is proved.
+
+use std::io;
+use std::ops::Range;
+
+use super::anchors::Anchor;
+use super::archive::Archive;
+use super::inflater::{Inflater, WINDOW};
+
+pub(super) const CHUNK: u64 = 256 << 10;
+const INPUT: u64 = 64 << 10;
+/// A remote read fetches ahead by an eighth of what the cursor has read, and at least this.
+const LEAST_AHEAD: u64 = 256 << 10;
+
+#[derive(Clone)]
+pub(super) struct Cursor {
+    /// The next byte of the member.
+    pub(super) offset: u64,
+    /// The part of the archive that is still to be decoded.
+    pub(super) input: Range<u64>,
+    /// The checksum so far, if it began at the start.
+    pub(super) checksum: Option<u32>,
+    began: u64,
+    inflater: Option<Inflater>,
+    twin: Option<Inflater>,
+}
+
+/// Bytes of a member that end at a multiple of `CHUNK`, or with the member.
+#[derive(Default)]
+pub(super) struct Chunk {
+    pub(super) offset: u64,
+    bytes: Vec<u8>,
+    /// What the second decoder made of them. It is empty if all are certain.
+    shadow: Vec<u8>,
+}
+
+pub(super) fn index(size: u64) -> usize {
+    usize::try_from(size).unwrap_or(usize::MAX)
+}
+
+impl Chunk {
+    pub(super) fn holds(&self, offset: u64) -> bool {
+        (self.offset..self.offset + self.bytes.len() as u64).contains(&offset)
+    }
+
+    /// Up to `most` bytes from `offset`, if they are proved.
+    pub(super) fn proved(&self, offset: u64, most: usize) -> Option<&[u8]> {
+        let start = index(offset - self.offset);
+        let range = start..self.bytes.len().min(start + most);
+        Some(&self.bytes[range.clone()])
+            .filter(|bytes| self.shadow.get(range).is_none_or(|shadow| shadow == *bytes))
+    }
+}
+
+impl Cursor {
+    /// At the start of the stream `input`.
+    pub(super) fn new(input: Range<u64>, is_deflated: bool) -> Self {
+        let inflater = is_deflated.then(Inflater::new);
+        Self { offset: 0, began: input.start, input, checksum: Some(0), inflater, twin: None }
+    }
+
+    /// At `offset` of a member that is not compressed.
+    pub(super) fn stored(input: &Range<u64>, offset: u64) -> Self {
+        let input = input.start.saturating_add(offset).min(input.end)..input.end;
+        Self { offset, checksum: None, ..Self::new(input, false) }
+    }
+
+    /// At `anchor` of a stream that goes on to `end`.
+    pub(super) fn at(archive: &Archive, anchor: Anchor, end: u64) -> io::Result<Self> {
+        let start = anchor.bit / 8;
+        let byte = archive.read(start..start + 1, 0)?[0];
+        let [inflater, twin] =
+            [0x00, 0xff].map(|filler| Some(Inflater::midway(byte, anchor.bit, filler)));
+        Ok(Self {
+            offset: anchor.offset,
+            input: start + 1..end,
+            checksum: None,
+            began: start,
+            inflater,
+            twin,
+        })
+    }
+
+    /// Whether all that it decodes from here on is certain.
+    pub(super) fn is_exact(&self) -> bool {
+        self.twin.is_none()
+    }
+
+    /// Decodes the next chunk of a member of `size` bytes.
+    pub(super) fn advance(
+        &mut self,
+        archive: &Archive,
+        size: u64,
+        chunk: &mut Chunk,
+    ) -> io::Result<()> {
+        let length = index((CHUNK - self.offset % CHUNK).min(size - self.offset));
+        chunk.offset = self.offset;
+        chunk.bytes.resize(length, 0);
+        chunk.shadow.resize(if self.is_exact() { 0 } else { length }, 0);
+        let mut filled = 0;
+        while filled < length {
+            let Range { start, end } = self.input;
+            let ahead = LEAST_AHEAD.max((start - self.began) / 8);
+            let input = archive.read(start..end.min(start + INPUT), end.min(start + ahead))?;
+            let (read, written) = if let Some(inflater) = &mut self.inflater {
+                inflater.inflate(&input, &mut chunk.bytes[filled..])?
+            } else {
+                let copied = io::Read::read(&mut &input[..], &mut chunk.bytes[filled..])?;
+                (copied, copied)
+            };
+            if let Some(twin) = &mut self.twin {
+                twin.inflate(&input, &mut chunk.shadow[filled..])?;
+            }
+            if read + written == 0 {
+                return Err(io::Error::other("its compressed data ends too soon"));
+            }
+            self.input.start += read as u64;
+            filled += written;
+        }
+        self.offset += length as u64;
+        self.checksum = self.checksum.map(|sum| zlib_rs::crc32::crc32(sum, &chunk.bytes));
+        // Once a whole window is proved, nothing later can refer to what is not.
+        if length >= WINDOW && chunk.proved(self.offset - WINDOW as u64, WINDOW).is_some() {
+            self.twin = None;
+        }
+        Ok(())
+    }
+}

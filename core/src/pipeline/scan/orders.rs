@@ -1,0 +1,167 @@
+//! Targets that stand for wheels elsewhere: URLs, requirements and lock files.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use itertools::Itertools;
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::inputs::{WheelInput, is_library_name, split_extras};
+use super::parallel::{CONNECTIONS, in_parallel};
+use super::{Progress, Scan};
+use crate::files::Archive;
+use crate::host::{Python, Supply};
+use crate::index::{self, Destination, Locked, Requirements, Resolver, Settings};
+use crate::model::{FilePath, prose, text_of, without_secrets};
+use crate::pipeline::InputError;
+use crate::pipeline::target::Stage;
+use crate::remote::{Client, Downloads, Remote};
+
+/// One such target.
+pub(super) enum Order<'a> {
+    /// A wheel's URL, and its extras.
+    Url(Url, Vec<String>),
+    /// A requirement, and the name in it.
+    Requirement(&'a str, String),
+    /// A file of requirements.
+    List(&'a Path),
+    Lock(&'a Path),
+}
+
+impl<'a> Order<'a> {
+    /// What `word` orders, unless it is a path to judge. A file of that name comes before a package.
+    pub(super) fn of(word: &'a Path, scan: &Scan, stage: &Stage) -> Option<Self> {
+        let (text, (bare, extras)) = (word.to_str()?.trim(), split_extras(word));
+        if let Ok(url) = text_of(&bare).parse::<Url>()
+            && ["http", "https", "file"].contains(&url.scheme())
+        {
+            return Some(Self::Url(url, extras));
+        }
+        let is_file = is_library_name(&bare)
+            || [".whl", ".gz", ".tgz", ".zip"].iter().any(|end| text_of(&bare).ends_with(end))
+            || bare.symlink_metadata().is_ok()
+            || stage.files.exists(scan.target.inside(stage, &bare));
+        match word.extension().and_then(|extension| extension.to_str()) {
+            Some("toml") => Some(Self::Lock(word)),
+            Some("txt" | "in") => Some(Self::List(word)),
+            _ if is_file && !text.contains("://") => None,
+            _ => Some(Self::Requirement(
+                text,
+                text.parse::<pep508_rs::Requirement>().ok()?.name.to_string(),
+            )),
+        }
+    }
+
+    /// How a report names it, if its wheel does not.
+    pub(super) fn title(&self) -> Option<String> {
+        match self {
+            Self::Url(..) => None,
+            Self::Requirement(text, _) => Some(without_secrets(text).into_owned()),
+            Self::List(path) | Self::Lock(path) => Some(text_of(path)),
+        }
+    }
+}
+
+/// The wheels that `orders` come to, and what is wrong with the rest.
+pub(super) fn fill(
+    orders: &[Order],
+    scan: &Scan,
+    stage: &Stage,
+    python: &Python,
+) -> Vec<Result<WheelInput, InputError>> {
+    let destination = Destination { python, setup: &stage.setup, is_here: stage.is_here };
+    let shell = crate::host::Environment::current();
+    let settings = Settings::read(&shell, python.prefix.as_deref().filter(|_| stage.is_here));
+    let (mut requirements, mut errors) = (Requirements::default(), Vec::new());
+    let (mut direct, mut sets) = (Vec::new(), Vec::new());
+    for order in orders {
+        match order {
+            Order::Url(url, extras) => direct.push((url, Some(extras))),
+            Order::Requirement(text, _) => requirements.add(text),
+            Order::List(path) => errors.extend(
+                requirements.add_file(path).err().map(|(path, it)| InputError::new(&path, it)),
+            ),
+            Order::Lock(path) => sets.push(read_lock(path, destination)),
+        }
+    }
+    let unbuilt = requirements.unbuilt.iter().map(|line| PathBuf::from(&*without_secrets(line)));
+    errors.extend(unbuilt.map(|line| {
+        InputError::new(&line, "is left out: it would have to be built, which runs its code")
+    }));
+    let listed = orders.iter().filter(|it| matches!(it, Order::Requirement(..) | Order::List(_)));
+    let titles = PathBuf::from(prose::some_of(listed.filter_map(Order::title), 3));
+    if requirements.lines.iter().any(|line| !line.starts_with('-')) {
+        let resolver = Resolver::find(&shell, destination);
+        let resolver = resolver.ok_or("is no file here, and resolving a requirement needs uv or pip, of which neither is installed".to_owned());
+        let resolved = resolver.and_then(|resolver| {
+            (scan.progress)(Progress::Resolving(resolver.name()));
+            let locked = resolver.resolve(&requirements.lines, destination, &settings);
+            locked.map_err(|words| {
+                format!("cannot be resolved to wheels; {} says: {words}", resolver.name())
+            })
+        });
+        sets.push(resolved.map_err(|reason| InputError::new(&titles, reason)));
+    } else if errors.is_empty() && titles != Path::new("") {
+        errors.push(InputError::new(&titles, "has no requirement in it"));
+    }
+    let (sets, failures): (Vec<Locked>, Vec<_>) = sets.into_iter().partition_result();
+    errors.extend(failures);
+    let unsuited = sets.iter().flat_map(|set| &set.unsuited);
+    errors.extend(unsuited.map(|name| {
+        InputError::new(name.as_ref(), "is left out: it has no wheel for this Python and system")
+    }));
+
+    let addresses =
+        direct.into_iter().chain(sets.iter().flat_map(|set| &set.wheels).map(|url| (url, None)));
+    let addresses = addresses.unique_by(|(url, _)| *url).collect_vec();
+    let client = Arc::new(Client::new(settings.access(&requirements.lines)));
+    let is_named = |name: &str| {
+        orders.iter().any(|order| matches!(order, Order::Requirement(_, it) if it == name))
+    };
+    let open = |(url, extras): &(&Url, Option<&Vec<String>>)| {
+        let input = open(url, &client, scan)?;
+        Ok(match extras {
+            Some(extras) => WheelInput { extras: (*extras).clone(), ..input },
+            None => WheelInput { supply: Supply::Index, is_named: is_named(&input.name), ..input },
+        })
+    };
+    let opened = in_parallel(&addresses, CONNECTIONS, open, || {});
+    // A set with a wheel missing would be blamed for what that wheel brings.
+    let is_whole = addresses
+        .iter()
+        .zip(&opened)
+        .all(|((_, extras), result)| extras.is_some() || result.is_ok());
+    let kept = opened
+        .into_iter()
+        .filter(|it| is_whole || !it.as_ref().is_ok_and(|it| matches!(it.supply, Supply::Index)));
+    errors.into_iter().map(Err).chain(kept).collect()
+}
+
+fn read_lock(path: &Path, destination: Destination) -> Result<Locked, InputError> {
+    let text = index::read_text(path)
+        .map_err(|error| InputError::new(path, format!("cannot be read: {error}")))?;
+    let folder = std::path::absolute(path).unwrap_or_default().with_file_name("");
+    index::wheels_of_lock(&text, &folder, destination)
+        .map_err(|reason| InputError::new(path, reason))
+}
+
+fn open(url: &Url, client: &Arc<Client>, scan: &Scan) -> Result<WheelInput, InputError> {
+    if let Some(path) = url.to_file_path().ok().filter(|_| url.scheme() == "file") {
+        return WheelInput::local(&path, &scan.manner);
+    }
+    let shown = format!(
+        "{}{}",
+        url.origin().ascii_serialization(),
+        percent_decode_str(url.path()).decode_utf8_lossy()
+    );
+    let shown = PathBuf::from(&*without_secrets(&shown));
+    let name = FilePath::from(shown.as_path()).name();
+    let progress = |done, total| (scan.progress)(Progress::Downloading(&name, done, total));
+    let store = scan
+        .downloads
+        .ok_or_else(|| InputError::new(&shown, "cannot be fetched: no folder can be written to"))?;
+    let remote = Remote::open(client, url, Downloads { store, progress: &progress })
+        .map_err(|error| InputError::new(&shown, error))?;
+    WheelInput::open(&shown, Archive::Remote(remote.into()), &scan.manner)
+}

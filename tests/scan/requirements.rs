@@ -1,0 +1,97 @@
+//! Lock files, and what a resolver is asked. The real resolvers are in the second tier.
+
+use super::{scan, with_wheels};
+use crate::support::Sandbox;
+
+/// `app` needs cuBLAS from another wheel, and `pylock.toml` has both.
+fn sandbox() -> Sandbox {
+    let script = r#"package app 1 'Requires-Dist: nvidia-cublas-cu12'
+        empty $PACKAGE/app/_a.so stubs/libcublas.so.12 -Wl,-rpath,'$ORIGIN/../nvidia/cublas/lib'
+        package nvidia-cublas-cu12 12.4.5.8; empty $PACKAGE/nvidia/cublas/lib/libcublas.so.12
+        package app-cpu 1; empty $PACKAGE/app/_a.so -DNAMES='"a build without CUDA"' -s"#;
+    let sandbox = with_wheels(script, &["app-1", "nvidia-cublas-cu12-12.4.5.8", "app-cpu-1"]);
+    sandbox.build(
+        r#"mkdir wheels bin; right=wheels/app-1-cp311-cp311-manylinux2014_$(uname -m).whl
+        mv app-1.whl $right; mv nvidia*.whl wheels/cublas-12-py3-none-any.whl; mv app-cpu-1.whl wheels/cpu-1-py3-none-any.whl
+        cat > pylock.toml <<END
+lock-version = "1.0"
+[[packages]]
+name = "app"
+wheels = [{path = "app-1-cp312-cp312-manylinux2014_$(uname -m).whl"}, {path = "$right"}, {path = "app-1-cp311-cp311-win_amd64.whl"}]
+[[packages]]
+name = "nvidia-cublas-cu12"
+wheels = [{url = "file://$PWD/wheels/cublas-12-py3-none-any.whl"}]
+[[packages]]
+name = "colorama"
+marker = "sys_platform == 'win32'"
+END
+        printf '#!/bin/sh\necho "$@" > arguments; cat > asked; cat pylock.toml' > bin/uv; chmod +x bin/uv"#,
+    );
+    sandbox
+}
+
+#[test]
+fn a_lock_is_judged_as_a_set_and_two_wheels_that_overwrite_each_other_are_caught() {
+    let sandbox = sandbox();
+    let outcome = scan(&sandbox, "pylock.toml").expect(&[]);
+    assert_eq!(
+        (outcome.status, &outcome.report.targets[..]),
+        (Some(0), &["pylock.toml".to_owned()][..])
+    );
+    assert!(!outcome.request("libcublas.so.12").winner().unwrap().expected);
+
+    sandbox.build(r#"printf '[[packages]]\nname = "app-cpu"\nwheels = [{path = "wheels/cpu-1-py3-none-any.whl"}]\n' >> pylock.toml"#);
+    assert!(
+        scan(&sandbox, "pylock.toml")
+            .finding("overwritten")
+            .summary
+            .contains("would overwrite each other")
+    );
+
+    sandbox.build(r#"printf '[[packages]]\nname = "source-only"\n' >> pylock.toml"#);
+    let outcome = scan(&sandbox, "pylock.toml");
+    assert!(outcome.status == Some(2) && outcome.stderr.contains("source-only is left out"));
+}
+
+#[test]
+fn a_file_of_requirements_is_flattened_as_saved_and_nothing_that_builds_is_passed_on() {
+    let sandbox = sandbox();
+    let text = "\u{feff}# ours\r\napp==1 \\\r\n  --hash=sha256:00  # pinned\r\n-r more/two.txt\r\n-e .\r\n--no-binary :all:\r\nx @ git+https://me:s3cret@example.org/x\r\n";
+    sandbox.build(
+        "mkdir more; printf 'numpy ; python_version > \"3\"\\n-r ../one.txt' > more/two.txt",
+    );
+    for bytes in
+        [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()]
+    {
+        std::fs::write(sandbox.path("one.txt"), bytes).unwrap();
+        let outcome = sandbox
+            .report("PATH=$PWD/bin:$PATH cudatrace scan --python env --driver 580 -r one.txt")
+            .expect(&[]);
+        assert_eq!(
+            sandbox.build("tr -s ' ' < asked"),
+            "app==1 --hash=sha256:00\nnumpy ; python_version > \"3\""
+        );
+        assert!(sandbox.build("cat arguments").contains("--only-binary=:all:"));
+        assert_eq!(
+            (outcome.status, outcome.stderr.matches("would have to be built").count()),
+            (Some(2), 2)
+        );
+        assert!(!outcome.stderr.contains("s3cret"));
+    }
+}
+
+#[test]
+fn what_cannot_be_resolved_is_named_with_the_cause() {
+    let sandbox = sandbox();
+    sandbox.build("echo '# nothing' > empty.txt; echo 'lock-version = \"2.0\"' > new.toml; echo '[' > bad.toml; rm env/bin/python");
+    for (arguments, cause) in [
+        ("torch==2.5.1", "needs uv or pip"),
+        ("-r absent.txt", "absent.txt cannot be read"),
+        ("-r empty.txt", "has no requirement in it"),
+        ("new.toml", "has lock-version 2.0"),
+        ("bad.toml", "is not a pylock.toml"),
+    ] {
+        let text = sandbox.text(&format!("PATH=${{PATH%%:*}} cudatrace scan {arguments}; echo $?"));
+        assert!(text.contains(cause) && text.ends_with("\n2\n"), "{text}");
+    }
+}

@@ -1,0 +1,131 @@
+//! Skipping the middle of a member changes no byte and no verdict, however it is compressed.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use cudatrace_core::binary::Source;
+use cudatrace_core::files::{Archive, Manner, Wheel};
+use fastrand::Rng;
+use rawzip::{CompressionMethod, ZipArchiveWriter};
+use zlib_rs::{DeflateConfig, Strategy};
+
+use super::{scan, with_wheels};
+use crate::support::Sandbox;
+
+const FILLER: usize = 34 << 20;
+const MARK: &[u8] = b"the filler starts here";
+
+/// A sandbox, and a library whose constants are followed by `FILLER` bytes that may be anything.
+fn large_library(more: &str) -> (Sandbox, Vec<u8>, usize) {
+    let sandbox = with_wheels(
+        &format!(
+            "package demo 1
+            printf '%s\\n' '.section .filler,\"a\"' '.ascii \"the filler starts here\"' '.zero {FILLER}' '.section .note.GNU-stack,\"\"' > filler.s
+            empty _a.so filler.s stubs/libcublas.so.12 -DNAMES='\"libcudnn.so.9\"' {more}"
+        ),
+        &[],
+    );
+    let bytes = std::fs::read(sandbox.path("_a.so")).unwrap();
+    let at = bytes.windows(MARK.len()).position(|window| window == MARK).unwrap();
+    (sandbox, bytes, at)
+}
+
+/// Runs of noise, of words and of copies from not far back, as in a real library.
+fn fill(bytes: &mut [u8], random: &mut Rng) {
+    let mut pool = vec![0; 3 << 20];
+    random.fill(&mut pool[..1 << 20]);
+    pool[1 << 20..]
+        .iter_mut()
+        .for_each(|byte| *byte = b"\0\0\0\0etaoin_ZN3tsl"[random.usize(..17)]);
+    let mut at = 0;
+    while at < bytes.len() {
+        let length = random.usize(1..100_000).min(bytes.len() - at);
+        if let Some(from) = at.checked_sub(random.usize(1..30_000)).filter(|_| random.bool()) {
+            bytes.copy_within(from..from + length, at);
+        } else {
+            bytes[at..at + length]
+                .copy_from_slice(&pool[random.usize(..pool.len() - length)..][..length]);
+        }
+        at += length;
+    }
+}
+
+/// Writes `demo.whl`, with `library` stored, or deflated as `config` says.
+fn pack(sandbox: &Sandbox, library: &[u8], config: Option<DeflateConfig>) {
+    let mut archive =
+        ZipArchiveWriter::new(std::fs::File::create(sandbox.path("demo.whl")).unwrap());
+    let metadata = std::fs::read(sandbox.path("demo-1/demo-1.dist-info/METADATA")).unwrap();
+    for (name, bytes) in [("demo/_a.so", library), ("demo-1.dist-info/METADATA", &metadata)] {
+        let method = config.map_or(CompressionMethod::STORE, |_| CompressionMethod::DEFLATE);
+        let (mut entry, checks) =
+            archive.new_file(name).compression_method(method).start().unwrap();
+        let mut checked = checks.wrap(std::io::sink());
+        checked.write_all(bytes).unwrap();
+        let mut room = vec![0; 2 * bytes.len() + 64];
+        entry
+            .write_all(config.map_or(bytes, |it| zlib_rs::compress_slice(&mut room, bytes, it).0))
+            .unwrap();
+        entry.finish(checked.finish().unwrap().1).unwrap();
+    }
+    archive.finish().unwrap();
+}
+
+fn raw(level: i32, strategy: Strategy) -> DeflateConfig {
+    DeflateConfig { level, strategy, window_bits: -15, ..DeflateConfig::default() }
+}
+
+#[test]
+fn every_way_of_compressing_gives_the_true_bytes_and_the_thorough_verdict() {
+    let (sandbox, mut library, at) = large_library("");
+    let levels = (0..=9).map(|level| Some(raw(level, Strategy::Default)));
+    let others = [Strategy::Fixed, Strategy::Rle, Strategy::HuffmanOnly]
+        .map(|strategy| Some(raw(6, strategy)));
+    let mut skipped = 0;
+    for (seed, config) in (0..).zip(levels.chain(others).chain([None])) {
+        let mut random = Rng::with_seed(seed);
+        fill(&mut library[at..at + FILLER], &mut random);
+        let zeros = [0, 3 << 20, 20 << 20][random.usize(..3)];
+        library[at + FILLER - zeros..at + FILLER].fill(0);
+        pack(&sandbox, &library, config);
+
+        let archive =
+            Archive::Local(Arc::new(std::fs::File::open(sandbox.path("demo.whl")).unwrap()));
+        let (_, member) = Wheel::open(archive, Manner::Quick(None)).unwrap().members.remove(0);
+        let ranges =
+            std::iter::repeat_with(|| (random.usize(FILLER / 2..FILLER), random.usize(1..9000)));
+        for (index, (start, length)) in
+            [(library.len() - 9000, 9000)].into_iter().chain(ranges.take(6)).enumerate()
+        {
+            let mut bytes = vec![0; length];
+            member.source().read_at(start as u64, &mut bytes).unwrap();
+            assert!(bytes == library[start..start + length], "seed {seed}, at {start}");
+            skipped += usize::from(index == 0 && member.reached() < member.size() / 2);
+        }
+        let (quick, thorough) = (scan(&sandbox, "demo.whl"), scan(&sandbox, "--thorough demo.whl"));
+        assert_eq!(quick.verdict(), thorough.verdict(), "seed {seed}");
+        assert!(
+            quick.request("libcudnn.so.9").uncertain && quick.troubles() == ["libcublas.so.12"]
+        );
+    }
+    assert!(skipped >= 5, "only {skipped} streams were entered half way");
+}
+
+#[test]
+fn a_sample_is_marked_and_is_never_why_a_gpu_is_called_unsupported() {
+    let (sandbox, mut library, at) = large_library("-DSASS=70");
+    sandbox.build("cp stubs/libcublas.so.12 env");
+    let start = library.windows(4).position(|magic| magic == [0x50, 0xed, 0x55, 0xba]).unwrap();
+    let late = at + FILLER - 4096;
+    library.copy_within(start..start + 1024, late);
+    library[late + 16 + 28] = 90;
+    pack(&sandbox, &library, Some(raw(6, Strategy::Default)));
+    let code = |gpu: &str| {
+        let line = format!(
+            "LD_LIBRARY_PATH=$PWD/env cudatrace scan --python env --driver 580 --gpu {gpu} demo.whl"
+        );
+        let code = sandbox.report(&line).expect(&["not-installed"]).report.gpu_code.remove(0);
+        (code.sass.join(" "), code.sampled)
+    };
+    assert_eq!(code("sm_70"), ("sm_70".to_owned(), true));
+    assert_eq!(code("sm_90"), ("sm_70 sm_90".to_owned(), false));
+}
