@@ -10,6 +10,7 @@ mod libs;
 mod project;
 mod real;
 mod run;
+mod saved;
 mod scan;
 mod smoke;
 mod support;

@@ -16,7 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["host"],
     &["loader"],
     &["trace", "predict", "logs", "smoke", "index"],
-    &["diagnose"],
+    &["diagnose", "compare"],
     &["fix"],
     &["pipeline"],
 ];
@@ -52,7 +52,8 @@ fn each_layer_uses_only_those_above_it() {
             assert!(used == own || rank(&used) < rank(own), "{} uses {used}", path.display());
         }
         assert!(!prints.is_match(&text), "{} talks to the terminal", path.display());
-        let is_pure = ["loader", "predict", "diagnose", "fix", "catalog", "model"].contains(&own);
+        let is_pure =
+            ["loader", "predict", "diagnose", "fix", "catalog", "model", "compare"].contains(&own);
         assert!(
             !is_pure || !text.contains("std::fs") && !text.contains("env::var"),
             "{} looks at the machine",

@@ -17,6 +17,8 @@ Examples:
   cudatrace smoke                  does the GPU itself work?
   cudatrace explain job.log        what does this error mean?
   cudatrace compat torch sm_61     which release suits this GPU?
+  cudatrace report DIR             which rank differs, of those run with --save DIR?
+  cudatrace diff A.json B.json     why does it work here and not there?
   cudatrace libs cudnn             every cuDNN on this machine";
 
 /// Finds out why a program is not using the GPU, and the smallest change that cures it.
@@ -49,12 +51,16 @@ pub(crate) enum Command {
         #[arg(long, conflicts_with = "root")]
         pid: Option<u32>,
         #[command(flatten)]
+        save: SaveOption,
+        #[command(flatten)]
         target: TargetOptions,
     },
     /// Run kernels on the GPU, and check their results
     Smoke {
         #[command(flatten)]
         options: SmokeOptions,
+        #[command(flatten)]
+        save: SaveOption,
         /// The Python whose cuBLAS, cuDNN and NVRTC to try [default: the active one]
         #[arg(long, value_name = "PATH")]
         python: Option<PathBuf>,
@@ -77,6 +83,19 @@ pub(crate) enum Command {
         #[arg(value_name = "TERM", required = true)]
         terms: Vec<String>,
     },
+    /// Show saved reports; several are grouped by how they differ
+    Report {
+        /// Files, or folders that --save has written to
+        #[arg(value_name = "FILE|DIR", required = true)]
+        paths: Vec<PathBuf>,
+    },
+    /// Show what differs between two saved reports
+    Diff {
+        /// A saved report
+        a: PathBuf,
+        /// Another
+        b: PathBuf,
+    },
     /// List every CUDA library on this machine, with its version and owner
     Libs {
         /// Only those with this in their name or owner; * and ? are wildcards
@@ -97,9 +116,18 @@ pub(crate) struct RunOptions {
     /// Report on every library, not only CUDA's
     #[arg(long)]
     pub(crate) all: bool,
+    #[command(flatten)]
+    pub(crate) save: SaveOption,
     /// The program and its arguments
     #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
     pub(crate) command: Vec<OsString>,
+}
+
+#[derive(Args, Default, PartialEq)]
+pub(crate) struct SaveOption {
+    /// Also save the report as JSON in this folder, which all ranks of a job may share
+    #[arg(long = "save", value_name = "DIR")]
+    pub(crate) folder: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -177,6 +205,10 @@ pub(crate) enum Format {
     #[default]
     Text,
     Json,
+    /// For a bug report, without the home folder and the user's name
+    Markdown,
+    /// One page that needs nothing else
+    Html,
 }
 
 impl Arguments {
@@ -189,6 +221,7 @@ impl Arguments {
                 fix: self.run.fix || after.fix,
                 strict: self.run.strict || after.strict,
                 all: self.run.all || after.all,
+                save: SaveOption { folder: after.save.folder.or(self.run.save.folder) },
                 command: after.command,
             }),
             Some(command) if self.run == RunOptions::default() => command,

@@ -7,6 +7,8 @@ mod failure;
 mod output;
 mod render;
 mod run;
+mod save;
+mod saved;
 mod scan;
 mod smoke;
 
@@ -33,11 +35,21 @@ fn execute(arguments: Arguments) -> Result<ExitCode, Failure> {
     let report = match command {
         Command::Run(options) => return run::run(&options, &style),
         Command::Scan(options) => return scan::scan(options, &style),
-        Command::Smoke { options, python } => {
-            let (_folder, smoke) = smoke::prepare(&options)?;
-            pipeline::smoke(&pipeline::Target { python, ..Default::default() }, &smoke)?
+        Command::Report { paths } => return saved::report(&paths, &style),
+        Command::Diff { a, b } => return saved::diff(&a, &b, &style),
+        Command::Smoke { options, save, python } => {
+            let work = || {
+                let (_folder, smoke) = smoke::prepare(&options)?;
+                Ok(pipeline::smoke(&pipeline::Target { python, ..Default::default() }, &smoke)?)
+            };
+            return save::around(save.folder.as_deref(), "smoke", &style, work)
+                .map(|it| status(&it));
         }
-        Command::Doctor { pid, target } => pipeline::doctor(&target.into(), pid)?,
+        Command::Doctor { pid, save, target } => {
+            let work = || Ok(pipeline::doctor(&target.into(), pid)?);
+            return save::around(save.folder.as_deref(), "doctor", &style, work)
+                .map(|it| status(&it));
+        }
         Command::Explain { words, no_host, python } => {
             let target = pipeline::Target { python, ..Default::default() };
             explain::explain(&words, Some(&target).filter(|_| !no_host))?

@@ -7,6 +7,7 @@ use std::path::Path;
 
 use anstream::AutoStream;
 use cudatrace_core::model::Report;
+use tempfile::NamedTempFile;
 
 use crate::arguments::Style;
 use crate::failure::Failure;
@@ -53,12 +54,15 @@ impl<'a> Output<'a> {
     }
 }
 
+/// A hidden file in `folder`, to be given its name once it is whole.
+pub(crate) fn draft(folder: &Path) -> io::Result<NamedTempFile> {
+    // The user's umask decides, as for any other file.
+    tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)
+}
+
 /// Writes a file so that no reader, and no crash, ever sees a part of it.
 pub(crate) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mut builder = tempfile::Builder::new();
-    // The user's umask decides, as for any other file.
-    builder.permissions(Permissions::from_mode(0o666));
-    let mut file = builder.tempfile_in(path.parent().unwrap_or(path))?;
+    let mut file = draft(path.parent().unwrap_or(path))?;
     file.write_all(bytes)?;
     file.persist(path).map(drop).map_err(io::Error::from)
 }

@@ -21,6 +21,7 @@ pub mod predict;
 pub mod smoke;
 pub mod trace;
 
+pub mod compare;
 pub mod diagnose;
 
 pub mod fix;

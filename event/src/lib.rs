@@ -8,7 +8,7 @@ pub use log::{Entry, Log, Text};
 /// Tells a traced process where the log is: 16 hexadecimal digits of token, then a path.
 pub const LOG_VARIABLE: &str = "CUDATRACE_LOG";
 
-/// The variables that decide which libraries load and which GPU or rank a process has. These are
+/// The variables that decide which libraries load and which GPU a process has. These are
 /// the only ones that a report keeps.
 pub const REPORTED_VARIABLES: &[&str] = &[
     "LD_LIBRARY_PATH",
@@ -21,6 +21,15 @@ pub const REPORTED_VARIABLES: &[&str] = &[
     "NVIDIA_DRIVER_CAPABILITIES",
     "CONDA_PREFIX",
     "VIRTUAL_ENV",
+];
+
+/// The variables of a process's rank and of its job's size, with the innermost launcher first:
+/// torchrun, Open MPI, MPICH, then Slurm, whose batch script has a rank too but is in no step.
+pub const RANK_VARIABLES: &[[&str; 2]] = &[
+    ["RANK", "WORLD_SIZE"],
+    ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"],
+    ["PMI_RANK", "PMI_SIZE"],
+    ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS"],
 ];
 
 /// Variables that the tracer needs in order to find a program and its packages.

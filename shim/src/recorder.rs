@@ -3,7 +3,9 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
 
-use cudatrace_event::{Event, LOG_VARIABLE, LOOKUP_VARIABLES, Log, REPORTED_VARIABLES, Record};
+use cudatrace_event::{
+    Event, LOG_VARIABLE, LOOKUP_VARIABLES, Log, RANK_VARIABLES, REPORTED_VARIABLES, Record,
+};
 
 use crate::system::{self, CText, PathBuffer, Variables};
 use crate::{arch, link_map, objects, symbols};
@@ -96,7 +98,8 @@ impl Iterator for Text<'_> {
 }
 
 fn is_wanted(entry: &CText) -> bool {
-    let mut names = REPORTED_VARIABLES.iter().chain(LOOKUP_VARIABLES);
+    let mut names =
+        REPORTED_VARIABLES.iter().chain(LOOKUP_VARIABLES).chain(RANK_VARIABLES.as_flattened());
     names.any(|name| entry.clone().value_of(name).is_some())
 }
 

@@ -1,6 +1,7 @@
 //! Speed and memory, as ratios to a yardstick that is run in turn with us. `cargo bench` runs them
 //! all, and `cargo bench -- NAME` those whose name has NAME in it. Most need the real inputs.
 
+mod grouping;
 mod logs;
 mod measure;
 mod scanning;
@@ -15,6 +16,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("scan", scanning::wheels),
     ("doctor", scanning::doctor),
     ("explain", logs::streaming),
+    ("report", grouping::many_reports),
     ("peer-auditwheel", scanning::auditwheel),
 ];
 

@@ -3,6 +3,7 @@
 
 mod cures;
 mod drivers;
+mod jobs;
 mod logs;
 mod remote;
 mod scans;

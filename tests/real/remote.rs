@@ -87,7 +87,7 @@ fn pip_resolves_where_there_is_no_uv_and_builds_nothing() {
     let sandbox = Sandbox::with(
         "mkdir source; echo 'open(\"'$PWD'/ran\", \"w\")' > source/setup.py
         TAG=py3-none-any package app 1 \"Requires-Dist: source @ file://$PWD/source\"
-        echo 'Wheel-Version: 1.0' >> app-1/app-1.dist-info/WHEEL",
+        echo 'Wheel-Version: 1.0' >> app-1/app-1.dist-info/WHEEL; touch app-1/app-1.dist-info/RECORD",
     );
     sandbox.wheel("app-1").build(
         "mv app-1.whl app-1-py3-none-any.whl; echo ./app-1-py3-none-any.whl > requirements.txt",

@@ -49,7 +49,7 @@ fn every_wheel_has_its_needs_and_its_gpu_code_read_rightly() {
     let mut faults = Vec::new();
     for case in corpus.wheel {
         let path = wheel(&case.file);
-        let outcome = scan(&format!("--all {path}"));
+        let outcome = scan(&format!("--all --thorough {path}"));
         let archive = zip::ZipArchive::new(std::fs::File::open(&path).unwrap()).unwrap();
         let members: Vec<String> =
             archive.file_names().map(|name| name.unwrap().into_owned()).collect();

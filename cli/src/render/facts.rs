@@ -1,6 +1,7 @@
 //! Lines about a machine or a release, how wheels were read, and what `--fix` changed.
 
 use cudatrace_core::model::{Report, prose};
+use itertools::Itertools;
 
 use super::page::{DOUBTFUL, FAINT, PLAIN, Page, STRONG};
 
@@ -23,11 +24,7 @@ pub(super) fn cure(page: &mut Page, report: &Report, verbose: bool) {
     let Some(cure) = &report.cure else {
         let mut fixes = report.findings.iter().flat_map(|finding| &finding.fixes);
         if report.program.is_some() && fixes.any(|fix| fix.checked) {
-            page.gap();
-            page.line(&[(
-                FAINT,
-                "`cudatrace --fix PROGRAM` applies a checked fix for one run only.",
-            )]);
+            page.aside("`cudatrace --fix PROGRAM` applies a checked fix for one run only.");
         }
         return;
     };
@@ -58,6 +55,29 @@ pub(super) fn reading(page: &mut Page, report: &Report) {
             [reading.fetched_bytes, reading.remote_bytes].map(indicatif::DecimalBytes);
         text = format!("{text} Fetched {fetched} of {all} ({share}%).");
     }
-    page.gap();
-    page.paragraph((PLAIN, ""), (FAINT, &text), 0);
+    page.aside(&text);
+}
+
+/// What a reader who is not at the machine needs to know of it.
+pub(super) fn setting(page: &mut Page, report: &Report) {
+    let host = &report.host;
+    let gpus = host.gpus.iter().map(|gpu| {
+        gpu.name.iter().cloned().chain(gpu.capability.map(|it| it.to_string())).join(" ")
+    });
+    let parts = [
+        Some(format!("cudatrace {}", report.version)),
+        host.system.clone(),
+        Some(host.architecture.clone()),
+        host.glibc.as_ref().map(|glibc| format!("glibc {glibc}")),
+        host.container.then(|| "in a container".to_owned()),
+        host.wsl.then(|| "under WSL2".to_owned()),
+        host.driver.as_ref().map(|driver| format!("driver {driver}")),
+        Some(prose::list(gpus)),
+    ];
+    page.aside(&parts.into_iter().flatten().filter(|part| !part.is_empty()).join(", "));
+    host.python.iter().for_each(|python| page.field("python", &python.to_string()));
+    report
+        .environment
+        .iter()
+        .for_each(|(name, value)| page.field("variable", &format!("{name}={value}")));
 }

@@ -19,9 +19,18 @@ pub(super) fn write(page: &mut Page, report: &Report, style: &Style) {
     let (mut asides, main): (Vec<_>, Vec<_>) = shown.partition(is_aside);
     // A helper that escaped us matters only if it may be where the CUDA requests went.
     asides.retain(|finding| finding.code == Code::Harmless || report.requests.is_empty());
-    for finding in main {
+    // Many reports have one screen, too.
+    let most = if report.command == "report" && !style.verbose { 1 } else { usize::MAX };
+    for finding in main.iter().take(most) {
         page.gap();
         in_full(page, finding, style.verbose);
+    }
+    if let Some(rest @ [_, ..]) = main.get(most..) {
+        page.aside(&format!(
+            "-v shows {}: {}.",
+            prose::count(rest.len(), "more finding"),
+            prose::some_of(rest.iter().map(|it| it.code), 3)
+        ));
     }
     if !asides.is_empty() {
         page.gap();
@@ -51,6 +60,9 @@ fn in_full(page: &mut Page, finding: &Finding, verbose: bool) {
         (STRONG, &finding.summary),
         2,
     );
+    if !finding.ranks.is_empty() {
+        page.field("in", &prose::ranks(&finding.ranks));
+    }
     let most = if verbose { usize::MAX } else { MOST_ASKERS };
     let askers = finding.asked_by.iter().take(most).cloned();
     let rest = finding.asked_by.len().saturating_sub(most);

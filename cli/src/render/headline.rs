@@ -12,6 +12,12 @@ use super::page::{PLAIN, Page, STRONG};
 pub(super) fn write(page: &mut Page, report: &Report) {
     let tally = Tally::of(report);
     let verdict = match &report.program {
+        None if !report.finished && report.comparison.is_none() => {
+            format!("{} had not finished.", report.command)
+        }
+        None if report.comparison.is_some() => {
+            report.comparison.iter().map(|it| super::comparison::verdict(report, it)).join("")
+        }
         Some(program) => format!("{}. {}", tally.observed(report), ending(program, tally.failed)),
         None if report.command == "smoke" => super::checks::verdict(report).to_owned(),
         None if report.command == "explain" && report.targets.is_empty() => of_log(report),
@@ -147,7 +153,7 @@ impl Tally {
 fn ending(program: &Program, failed: usize) -> String {
     let name = FilePath::from(std::path::Path::new(&program.name)).name();
     match program.ending {
-        None => format!("{name} was still running."),
+        None => format!("{name} was still running, so this report is unfinished."),
         Some(Ending::Exit(0)) if failed > 0 => {
             format!("{name} exited 0 without {}.", prose::agree(failed, "it", "them"))
         }

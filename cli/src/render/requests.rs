@@ -42,7 +42,6 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
     // One row for a library, however many ask for it: the first that was really seen, if any was.
     let mut rows: Vec<&Request> = Vec::new();
     for request in shown {
-        let key = |it: &Request| (it.file_name().to_owned(), it.status, it.path.clone());
         match rows.iter_mut().find(|row| key(row) == key(request)) {
             Some(row)
                 if row.evidence == Evidence::Predicted
@@ -75,7 +74,12 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
     }
 }
 
-fn result(request: &Request, is_marked: bool) -> Cell {
+/// What requests that share a row have in common.
+pub(super) fn key(request: &Request) -> (&str, Status, Option<&FilePath>) {
+    (request.file_name(), request.status, request.path.as_ref())
+}
+
+pub(super) fn result(request: &Request, is_marked: bool) -> Cell {
     let (style, word) = match (request.status, request.need) {
         (Status::Ok, _) if request.is_misfit() => (BAD, "WRONG"),
         (Status::Ok, _) => (GOOD, "ok"),
@@ -89,7 +93,7 @@ fn result(request: &Request, is_marked: bool) -> Cell {
 }
 
 /// Where the file came from or, for one that is missing, the nearest thing on the machine.
-fn source(request: &Request) -> String {
+pub(super) fn source(request: &Request) -> String {
     if let Some(reason) = &request.harmless {
         return reason.clone();
     }

@@ -18,7 +18,7 @@ pub use rehearsal::Rehearsal;
 use crate::diagnose::{Case, Diagnosis, Remedy};
 use crate::host::Environment;
 use crate::loader::Change;
-use crate::model::{Finding, Fix, Request};
+use crate::model::{Finding, Fix, Request, prose};
 
 /// All that is needed to fit a cure.
 pub struct Workshop<'a> {
@@ -34,6 +34,12 @@ impl Workshop<'_> {
     /// The finding of `diagnosis`, with its fixes.
     pub fn finish(&self, diagnosis: Diagnosis) -> Finding {
         let Diagnosis { mut finding, requests, remedies } = diagnosis;
+        let askers = self
+            .case
+            .processes
+            .iter()
+            .filter(|it| requests.iter().any(|request| request.process == Some(it.pid)));
+        finding.ranks = prose::runs(askers.filter_map(|process| process.rank));
         let fixes = remedies.into_iter().flat_map(|remedy| self.fixes(remedy, &requests));
         finding.fixes.extend(fixes.unique_by(|fix| (fix.command.clone(), fix.summary.clone())));
         finding

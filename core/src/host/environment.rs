@@ -3,9 +3,9 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use cudatrace_event::REPORTED_VARIABLES;
+use cudatrace_event::{RANK_VARIABLES, REPORTED_VARIABLES};
 
-use crate::model::text_of;
+use crate::model::{text_of, without_secrets};
 
 /// What a process starts with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -46,8 +46,20 @@ impl Environment {
     /// The variables that a report may keep.
     pub fn reported(&self) -> BTreeMap<String, String> {
         let entry = |name: &&str| {
-            Some(((*name).to_owned(), text_of(self.variables.get(OsStr::new(name))?)))
+            let value = text_of(self.variables.get(OsStr::new(name))?);
+            Some((
+                (*name).to_owned(),
+                if value.contains("://") { without_secrets(&value).into_owned() } else { value },
+            ))
         };
         REPORTED_VARIABLES.iter().filter_map(entry).collect()
+    }
+
+    /// Its rank in a parallel job, and how many ranks that has.
+    pub fn rank(&self) -> Option<(u32, u32)> {
+        let number = |name| self.value(name).to_str()?.trim().parse().ok();
+        let mut pairs =
+            RANK_VARIABLES.iter().filter_map(|[rank, size]| number(rank).zip(number(size)));
+        pairs.find(|(rank, size)| rank < size)
     }
 }

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 /// One root cause, however many libraries it breaks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
-    /// The kind of cause.
+    /// The kind of cause. A later release may have more of them.
+    #[serde(deserialize_with = "known_code")]
     pub code: Code,
     /// How much it matters.
     pub severity: Severity,
@@ -24,6 +25,14 @@ pub struct Finding {
     /// The lines of a log that it rests on, counted from 1. Only the first few of a kind are kept.
     #[serde(default)]
     pub lines: Vec<u64>,
+    /// The ranks of a parallel job that have it, as runs from a first to a last.
+    #[serde(default)]
+    pub ranks: Vec<[u32; 2]>,
+}
+
+fn known_code<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Code, D::Error> {
+    let name = serde::de::value::StringDeserializer::<D::Error>::new(String::deserialize(from)?);
+    Ok(Code::deserialize(name).unwrap_or(Code::Unrecognised))
 }
 
 impl Finding {
@@ -44,6 +53,7 @@ impl Finding {
             fixes: Vec::new(),
             asked_by: Vec::new(),
             lines: Vec::new(),
+            ranks: Vec::new(),
         }
     }
 }

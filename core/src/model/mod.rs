@@ -1,5 +1,6 @@
 //! The field's value types, and the report's.
 
+mod comparison;
 mod file_path;
 mod finding;
 mod gpu_target;
@@ -11,6 +12,7 @@ mod secrets;
 mod soname;
 mod version;
 
+pub use comparison::{Comparison, Difference, Group};
 pub use file_path::{FilePath, text_of};
 pub use finding::{Code, Finding, Fix, Severity};
 pub use gpu_target::{GpuTarget, Reach};

@@ -43,3 +43,30 @@ pub fn demangle(symbol: &str) -> String {
     let parsed = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
     parsed.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.to_owned())
 }
+
+/// Sorted numbers as runs, each from a first to a last.
+pub fn runs(numbers: impl IntoIterator<Item = u32>) -> Vec<[u32; 2]> {
+    let join = |one: [u32; 2], next: [u32; 2]| {
+        if next[0] - one[1] <= 1 { Ok([one[0], next[1]]) } else { Err((one, next)) }
+    };
+    numbers.into_iter().sorted().map(|number| [number; 2]).coalesce(join).collect()
+}
+
+/// `rank 5`, or `ranks 0-4, 6 and 9-63`.
+pub fn ranks(runs: &[[u32; 2]]) -> String {
+    const MOST: usize = 4;
+    let size = |[first, last]: &[u32; 2]| u64::from(last.saturating_sub(*first)) + 1;
+    let (shown, rest) = runs.split_at(runs.len().min(MOST));
+    let shown =
+        shown.iter().map(
+            |[first, last]| {
+                if first == last { first.to_string() } else { format!("{first}-{last}") }
+            },
+        );
+    let more = (!rest.is_empty()).then(|| format!("{} more", rest.iter().map(size).sum::<u64>()));
+    format!(
+        "{} {}",
+        if runs.iter().map(size).sum::<u64>() == 1 { "rank" } else { "ranks" },
+        list(shown.chain(more))
+    )
+}

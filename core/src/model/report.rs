@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ComputeCapability, CudaVersion, DriverVersion, FilePath, Finding, Fix, Library, Request,
-    Severity, Version,
+    Comparison, ComputeCapability, CudaVersion, DriverVersion, FilePath, Finding, Fix, Library,
+    Request, Severity, Version,
 };
 
 /// The version of the report's format.
@@ -55,6 +55,18 @@ pub struct Report {
     /// How `scan` read its wheels.
     #[serde(default)]
     pub reading: Option<Reading>,
+    /// The loader's and CUDA's variables, as cudatrace itself had them.
+    #[serde(default)]
+    pub environment: BTreeMap<String, String>,
+    /// The rank that cudatrace itself had in a parallel job.
+    #[serde(default)]
+    pub rank: Option<u32>,
+    /// How many ranks that job has.
+    #[serde(default)]
+    pub job_size: Option<u32>,
+    /// How several reports or ranks differ.
+    #[serde(default)]
+    pub comparison: Option<Comparison>,
 }
 
 impl Report {
@@ -77,6 +89,10 @@ impl Report {
             facts: Vec::new(),
             cure: None,
             reading: None,
+            environment: BTreeMap::new(),
+            rank: None,
+            job_size: None,
+            comparison: None,
         }
     }
 
@@ -204,12 +220,33 @@ pub struct Program {
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
+#[serde(rename_all = "kebab-case", try_from = "SavedEnding")]
 pub enum Ending {
     /// It exited with this status.
     Exit(i32),
     /// It was killed by this signal.
     Signal(i32),
+}
+
+/// How a process ended: one of the two is there.
+#[derive(Deserialize, JsonSchema)]
+struct SavedEnding {
+    /// Its exit status.
+    exit: Option<i32>,
+    /// The signal that killed it.
+    signal: Option<i32>,
+}
+
+impl TryFrom<SavedEnding> for Ending {
+    type Error = &'static str;
+
+    fn try_from(saved: SavedEnding) -> Result<Self, Self::Error> {
+        saved
+            .exit
+            .map(Self::Exit)
+            .or(saved.signal.map(Self::Signal))
+            .ok_or("an ending has no exit and no signal")
+    }
 }
 
 /// One program in one process.
@@ -223,6 +260,9 @@ pub struct Process {
     pub program: FilePath,
     /// Its rank in a parallel job.
     pub rank: Option<u32>,
+    /// How many ranks that job has.
+    #[serde(default)]
+    pub job_size: Option<u32>,
     /// The loader's and CUDA's variables, as they were at exec.
     pub environment: BTreeMap<String, String>,
     /// Those of them that it set itself later, with their last values.

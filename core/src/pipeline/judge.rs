@@ -219,7 +219,7 @@ impl<'a> Hearing<'a> {
             requests,
             checks,
             facts,
-            ..Report::new(command, self.machine.summary.clone())
+            ..super::report_in(&stage.environment, command, &self.machine)
         }
     }
 }

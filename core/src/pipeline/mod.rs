@@ -9,6 +9,7 @@ mod gpu;
 mod judge;
 mod libs;
 mod run;
+mod saved;
 mod scan;
 mod smoke;
 mod target;
@@ -20,6 +21,7 @@ pub use explain::explain;
 pub use gpu::{PATIENCE, Smoke};
 pub use libs::libs;
 pub use run::{Run, run, troubles};
+pub use saved::{diff, report};
 pub use scan::{Progress, Scan, scan};
 pub use smoke::smoke;
 pub use target::{InputError, Target};
@@ -28,9 +30,9 @@ use std::path::{Path, PathBuf};
 
 use crate::diagnose::{self, Case, Diagnosis};
 use crate::fix::{Rehearsal, Workshop};
-use crate::host::Environment;
+use crate::host::{Environment, Machine};
 use crate::loader::Change;
-use crate::model::{Finding, Request};
+use crate::model::{Finding, Report, Request};
 
 /// The findings of `case` and `others`, in order and with their fixes. `play` gives the requests
 /// as they would go with a change made.
@@ -45,6 +47,17 @@ fn conclude<'a>(
     diagnose::sort(&mut diagnoses);
     let workshop = Workshop { case, environment, rehearsal: Rehearsal::new(play) };
     diagnoses.into_iter().map(|diagnosis| workshop.finish(diagnosis)).collect()
+}
+
+/// An empty report of `command`, which was started with `environment` and judges `machine`.
+fn report_in(environment: &Environment, command: &str, machine: &Machine) -> Report {
+    let (rank, job_size) = environment.rank().unzip();
+    Report {
+        environment: environment.reported(),
+        rank,
+        job_size,
+        ..Report::new(command, machine.summary.clone())
+    }
 }
 
 /// Where a binary in `folder` may keep libraries of its own: often in `lib` beside its `bin`.

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::foresight::Foresight;
-use crate::catalog;
 use crate::diagnose::{Case, cpu_only_build, device, prepare, tracing};
 use crate::files::Files;
 use crate::host::{Compilers, Environment, Leads, LoaderSetup, Machine, Python};
@@ -14,6 +13,7 @@ use crate::loader::{Change, Loader};
 use crate::model::{Ending, Evidence, Process, Program, Report, Request, Severity, Status};
 use crate::smoke::{Failure, Probe, Prober};
 use crate::trace::{Replay, Trace, replay};
+use crate::{catalog, compare};
 
 /// A build or a shell loop starts thousands of processes that have nothing to do with CUDA.
 const MOST_BYSTANDERS: usize = 100;
@@ -92,15 +92,17 @@ pub fn run(run: Run) -> Report {
     };
     let findings =
         super::conclude(&case, blind_spots.into_iter().map_into(), run.environment, &play);
-    Report {
+    let mut report = Report {
         finished: ending.is_some(),
         program: Some(run.program),
         processes: worth_listing(processes, &requests),
         requests,
         findings,
         gpu_code: super::judge::gpu_code(&builds),
-        ..Report::new("run", machine.summary.clone())
-    }
+        ..super::report_in(run.environment, "run", &machine)
+    };
+    report.comparison = compare::ranks_of(&report);
+    report
 }
 
 /// Starting a driver takes time, so it is asked only if the program had it and failed, or if the
@@ -213,8 +215,14 @@ fn leads(trace: &Trace, replayed: &Replay, files: &Files) -> Leads {
 
 /// Each process once, as the last program that it ran.
 fn worth_listing(processes: Vec<Process>, requests: &[Request]) -> Vec<Process> {
-    let askers: HashSet<_> = requests.iter().filter_map(|request| request.process).collect();
+    let mut askers: HashSet<_> = requests.iter().filter_map(|request| request.process).collect();
     let order = processes.iter().map(|process| process.pid).unique().collect_vec();
+    // A rank that never asked for CUDA may be the very one that is looked for.
+    let leaders = processes
+        .iter()
+        .unique_by(|process| (process.rank, process.job_size))
+        .map(|process| process.pid);
+    askers.extend(leaders);
     let mut last: std::collections::HashMap<_, _> =
         processes.into_iter().map(|it| (it.pid, it)).collect();
     let listed = order

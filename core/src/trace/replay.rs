@@ -47,7 +47,8 @@ pub fn replay(trace: &Trace, loader: Loader, change: Option<&Change>) -> Replay 
             pid: image.process,
             parent: image.parent,
             program: loader.files.tidy(named.as_ref().unwrap_or(&executable)).into(),
-            rank: None,
+            rank: image.environment.rank().map(|(rank, _)| rank),
+            job_size: image.environment.rank().map(|(_, size)| size),
             environment: environment.reported(),
             changed: image
                 .changed

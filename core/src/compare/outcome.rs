@@ -1,0 +1,180 @@
+//! What one report, or one rank in it, came to.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use itertools::Itertools;
+
+use crate::catalog;
+use crate::model::{
+    CheckResult, Code, Ending, Fault, Finding, Need, Process, Report, Request, Severity, Status,
+    prose, text_of,
+};
+
+/// That, without process ids and times.
+pub(super) struct Outcome {
+    /// For each library that matters, the request that went worst.
+    pub(super) libraries: BTreeMap<String, Request>,
+    pub(super) findings: Vec<Finding>,
+    pub(super) variables: BTreeMap<String, String>,
+    /// The driver, the GPUs, the checks and how it ended, each under its name.
+    pub(super) facts: Vec<(String, String)>,
+    pub(super) program: Option<PathBuf>,
+}
+
+/// What two equal outcomes have in common. Variables differ between healthy ranks, and are left out.
+pub(super) type Key = (Vec<(String, Status, bool, String)>, Vec<Code>, Vec<(String, String)>);
+
+pub(super) fn is_wrong(request: &Request) -> bool {
+    request.failed() || request.is_misfit()
+}
+
+impl Outcome {
+    /// Of those processes of `report` that have `rank`, or else of all of it.
+    pub(super) fn of(report: &Report, rank: Option<(u32, u32)>) -> Self {
+        let is_ours = |it: &&Process| rank.is_none() || it.rank.zip(it.job_size) == rank;
+        let processes = report.processes.iter().filter(is_ours).collect_vec();
+        let process = |request: &Request| {
+            processes.iter().find(|it| Some(it.pid) == request.process).copied()
+        };
+        let has = |ranks: &[[u32; 2]]| {
+            rank.is_none_or(|(rank, _)| {
+                ranks.is_empty()
+                    || ranks.iter().any(|[first, last]| (*first..=*last).contains(&rank))
+            })
+        };
+        let findings =
+            report.findings.iter().filter(|it| it.severity != Severity::Note && has(&it.ranks));
+        // A library that only fails because another does says nothing new.
+        let matters = |request: &&Request| match &request.fault {
+            Some(Fault::Dependency { .. }) => false,
+            _ if request.failed() => request.need == Need::Required || request.uncertain,
+            _ => catalog::is_cuda(&request.name) || !request.chain.is_empty(),
+        };
+        let requests = report
+            .requests
+            .iter()
+            .filter(|it| rank.is_none() || process(it).is_some())
+            .filter(matters);
+        let requests = requests
+            .sorted_by_key(|it| {
+                (!is_wrong(it), it.foreseen, it.rule == Some(crate::model::Rule::Loaded))
+            })
+            .collect_vec();
+        let asker = requests
+            .iter()
+            .find_map(|request| process(request))
+            .or(processes.last().copied().filter(|_| rank.is_some()));
+        let asker = asker.or(processes.first().copied());
+        let slim = |request: &&Request| {
+            (name(request), Request { tried: Vec::new(), ..(*request).clone() })
+        };
+        Self {
+            libraries: requests.iter().unique_by(|it| name(it)).map(slim).collect(),
+            findings: findings.cloned().collect(),
+            variables: asker.map_or(report.environment.clone(), |it| {
+                it.environment.clone().into_iter().chain(it.changed.clone()).collect()
+            }),
+            facts: facts(report, rank.is_none()),
+            program: asker
+                .map(|it| &it.program)
+                .or(report.host.python.as_ref())
+                .map(|path| path.to_path_buf()),
+        }
+    }
+
+    /// The folder that its program is installed under.
+    pub(super) fn prefix(&self) -> Option<&Path> {
+        let folder = self.program.as_ref()?.parent()?;
+        Some(if folder.ends_with("bin") { folder.parent()? } else { folder }).filter(|it| {
+            it.components().count() > 2 || !it.ends_with("usr") && it.parent().is_some()
+        })
+    }
+
+    /// Which copy `request` got: its version or, where that is not known, its place.
+    pub(super) fn copy(&self, request: &Request) -> String {
+        let place = |path: &Path| {
+            text_of(self.prefix().and_then(|prefix| path.strip_prefix(prefix).ok()).unwrap_or(path))
+        };
+        let version =
+            request.winner().and_then(|copy| copy.version.as_ref()).map(ToString::to_string);
+        version.or_else(|| request.path.as_deref().map(place)).unwrap_or_default()
+    }
+
+    pub(super) fn key(&self) -> Key {
+        let library = |(name, it): (&String, &Request)| {
+            (name.clone(), it.status, it.is_misfit(), self.copy(it))
+        };
+        let codes = self.findings.iter().map(|finding| finding.code).sorted().dedup();
+        (self.libraries.iter().map(library).collect(), codes.collect(), self.facts.clone())
+    }
+
+    /// How bad it is: its errors and failures, and then how little it loaded.
+    pub(super) fn trouble(&self) -> impl Ord + use<> {
+        let errors = self.findings.iter().filter(|it| it.severity == Severity::Error).count();
+        let wrong = self.libraries.values().filter(|it| is_wrong(it)).count();
+        (errors, wrong, std::cmp::Reverse(self.libraries.len()))
+    }
+
+    /// It, in a few words.
+    pub(super) fn summary(&self) -> String {
+        let loaded = self
+            .libraries
+            .values()
+            .filter(|it| it.status == Status::Ok && catalog::is_cuda(&it.name));
+        let gist = self.findings.first().map_or_else(
+            || format!("nothing wrong, with {}", prose::count(loaded.count(), "CUDA library")),
+            |it| it.summary.clone(),
+        );
+        let ending =
+            self.facts.iter().filter(|(name, _)| name == "ending").map(|(_, ending)| ending);
+        [&gist].into_iter().chain(ending).join("; ")
+    }
+}
+
+/// A library that one asks for by its path and another by its name is the same library.
+fn name(request: &Request) -> String {
+    let soname =
+        request.winner().filter(|_| request.name.contains('/')).map(|copy| copy.soname.as_str());
+    soname.unwrap_or(request.file_name()).to_owned()
+}
+
+fn facts(report: &Report, has_own_ending: bool) -> Vec<(String, String)> {
+    let host = &report.host;
+    // A run asks the driver only if it must, so only the GPUs that the kernel shows are compared.
+    let gpus =
+        host.gpus.iter().filter(|gpu| report.command != "run" || gpu.kernel_driver.is_some());
+    let models = gpus.map(|gpu| {
+        gpu.name
+            .clone()
+            .or(gpu.capability.map(|it| it.to_string()))
+            .unwrap_or("NVIDIA GPU".to_owned())
+    });
+    let gpus = models
+        .sorted()
+        .dedup_with_count()
+        .map(|(count, model)| format!("{count} x {model}"))
+        .join(", ");
+    let ending =
+        report.program.as_ref().filter(|_| has_own_ending).map(|program| match program.ending {
+            None => "still running".to_owned(),
+            Some(Ending::Exit(status)) => format!("exit status {status}"),
+            Some(Ending::Signal(signal)) => format!("signal {signal}"),
+        });
+    let failed = report
+        .checks
+        .iter()
+        .filter(|check| check.result == CheckResult::Failed)
+        .map(|check| &check.name);
+    let facts = [
+        ("driver", host.driver.as_ref().map(ToString::to_string)),
+        ("GPU", Some(gpus)),
+        ("failed check", Some(prose::list(failed))),
+        ("command", Some(report.command.clone())),
+        ("ending", ending),
+    ];
+    facts
+        .into_iter()
+        .filter_map(|(name, text)| Some((name.to_owned(), text.filter(|it| !it.is_empty())?)))
+        .collect()
+}

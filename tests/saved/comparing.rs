@@ -1,0 +1,95 @@
+//! The odd one out.
+
+use super::{sandbox, words};
+use crate::support::Sandbox;
+
+/// Starts ranks 0 to 63 at once, all but rank 9, as `wrapper ./app libnccl.so.2`.
+fn job(wrapper: &str) -> String {
+    format!(
+        "for rank in $(seq 0 63 | grep -vx 9); do
+            path=$PWD/good; [ $rank = 5 ] && path=; [ $rank = 7 ] && path=$PWD/old:$path
+            RANK=$rank WORLD_SIZE=64 CUDA_VISIBLE_DEVICES=$rank LD_LIBRARY_PATH=$path {wrapper} ./app libnccl.so.2 >/dev/null 2>&1 &
+        done; wait"
+    )
+}
+
+fn check_job(sandbox: &Sandbox) {
+    let outcome = sandbox.report("cudatrace report out/");
+    let comparison = outcome.report.comparison.as_ref().unwrap();
+    let ranks: Vec<_> =
+        comparison.groups.iter().map(|group| (group.count, group.ranks[0])).collect();
+    assert_eq!((outcome.status, ranks), (Some(1), vec![(1, [5, 5]), (1, [7, 7]), (61, [0, 4])]));
+    let cause =
+        format!("libnccl.so.2 is missing; its LD_LIBRARY_PATH lacks {}", sandbox.path("good"));
+    assert_eq!(comparison.groups[0].gist(), cause);
+    assert!(comparison.groups[1].gist().starts_with("libnccl.so.2 is 2.18.1 in"));
+    assert_eq!(outcome.report.findings[0].ranks, [[5, 5]]);
+}
+
+#[test]
+fn ranks_that_each_save_a_report_are_grouped_with_the_exception_first() {
+    let sandbox = sandbox();
+    sandbox.build(&job("cudatrace run --save out"));
+    check_job(&sandbox);
+    let text = sandbox.text("cudatrace report out");
+    assert!(
+        text.starts_with("cudatrace: rank 5 on ") && text.contains("rank 9: left no report"),
+        "{text}"
+    );
+    assert!(text.lines().count() <= 24, "{text}");
+
+    let text = words(
+        &sandbox,
+        "truncate -s 100 out/*-rank3-*; echo junk > out/notes.json; cudatrace report out; echo $?",
+    );
+    assert!(
+        text.contains("is empty or cut short") && text.contains("notes.json is damaged"),
+        "{text}"
+    );
+    assert!(text.contains("ranks 3 and 9: left no report") && text.ends_with(" 2"), "{text}");
+}
+
+#[test]
+fn the_workers_of_a_traced_launcher_are_told_apart() {
+    let sandbox = sandbox();
+    std::fs::write(sandbox.path("launch"), job("")).unwrap();
+    let text = words(&sandbox, "cudatrace --save out bash launch");
+    assert!(text.contains("rank 5 on") && text.contains("in rank 5"), "{text}");
+    check_job(&sandbox);
+}
+
+#[test]
+fn a_diff_leads_with_the_failure_and_its_path_entry_whichever_comes_first() {
+    let sandbox = sandbox();
+    sandbox.build(
+        "CUDA_HOME=/a LD_LIBRARY_PATH=/opt/x:$PWD/good cudatrace --save shell ./app libnccl.so.2
+        CUDA_HOME=/b cudatrace --save batch ./app libnccl.so.2 || true",
+    );
+    for files in ["shell batch", "batch shell"] {
+        let text = words(&sandbox, &format!("cudatrace diff {files}; echo $?"));
+        let lead = format!(
+            "cudatrace: batch differs from shell: libnccl.so.2 is missing; its LD_LIBRARY_PATH lacks {}.",
+            sandbox.path("good")
+        );
+        assert!(
+            text.starts_with(&lead) && text.contains("CUDA_HOME - /a + /b") && text.ends_with(" 1"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn process_ids_and_another_install_prefix_are_no_difference() {
+    let sandbox = Sandbox::with(
+        "for prefix in one two/deeper; do
+            venv $prefix; nvidia nvidia-nccl-cu12 2.21.5 nccl libnccl.so.2; empty $prefix/lib/libcufft.so.11
+            VIRTUAL_ENV=$PWD/$prefix LD_LIBRARY_PATH=$SITE/nvidia/nccl/lib:$PWD/$prefix/lib \
+                cudatrace --save out-${prefix%/*} $prefix/bin/python libnccl.so.2 libcufft.so.11
+        done",
+    );
+    assert!(
+        words(&sandbox, "cudatrace diff out-one out-two; echo $?")
+            .ends_with("variables or driver. 0")
+    );
+    assert!(sandbox.text("cudatrace report out-*").contains("all 2 have the same outcome"));
+}
