@@ -14,3 +14,4 @@ mod saved;
 mod scan;
 mod smoke;
 mod support;
+mod survival;

@@ -37,6 +37,17 @@ pub(crate) struct Arguments {
     run: RunOptions,
     #[command(flatten)]
     style: Style,
+    /// Print the man page, or completions for a shell
+    #[arg(long, value_name = "WHAT", exclusive = true, help_heading = None)]
+    pub(crate) generate: Option<Generated>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Generated {
+    Man,
+    Bash,
+    Zsh,
+    Fish,
 }
 
 #[derive(Subcommand)]

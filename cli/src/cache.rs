@@ -1,12 +1,14 @@
-//! Our own folder, the only place that we write to unasked.
+//! The places that we write to unasked: our own folder or, failing that, a temporary one.
 
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io;
+use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::PathBuf;
 
 use cudatrace_core::store::Store;
+use nix::unistd::{Group, Uid, User};
+use tempfile::TempDir;
 
 /// Makes the folder if need be. It holds code that we inject, so no other user may write to it.
 pub(crate) fn folder() -> io::Result<PathBuf> {
@@ -20,11 +22,32 @@ pub(crate) fn folder() -> io::Result<PathBuf> {
         io::Error::other(format!("{}: {reason}", folder.display()))
     };
     DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(|error| blame(&error))?;
-    let metadata = fs_err::metadata(&folder)?;
-    if metadata.uid() != nix::unistd::geteuid().as_raw() || metadata.mode() & 0o022 != 0 {
-        return Err(blame(&"another user can write to it"));
+    // Whoever may write to a folder above it can put another in its place, unless that is sticky.
+    let real = fs_err::canonicalize(&folder)?;
+    for (height, above) in real.ancestors().enumerate() {
+        if is_open_to_others(&fs_err::metadata(above)?, height > 0) {
+            return Err(blame(&format!("another user can write to {}", above.display())));
+        }
     }
-    Ok(folder)
+    Ok(real)
+}
+
+fn is_open_to_others(folder: &Metadata, is_above: bool) -> bool {
+    const STICKY: u32 = 0o1000;
+    let user = Uid::effective();
+    // Many systems give each user a group of their own, and a umask of 002.
+    let is_own_group = || {
+        let names = User::from_uid(user)
+            .ok()
+            .flatten()
+            .zip(Group::from_gid(folder.gid().into()).ok().flatten());
+        names.is_some_and(|(user, group)| {
+            user.name == group.name && group.mem.iter().all(|it| *it == user.name)
+        })
+    };
+    let is_writable = folder.mode() & 0o002 != 0 || folder.mode() & 0o020 != 0 && !is_own_group();
+    let is_owned = folder.uid() == user.as_raw() || is_above && folder.uid() == 0;
+    !is_owned || is_writable && !(is_above && folder.mode() & STICKY != 0)
 }
 
 /// A folder of its own in the cache for one kind of thing.
@@ -40,4 +63,14 @@ pub(crate) fn store(name: &str, megabytes: u64) -> io::Result<Store> {
     let mut hasher = DefaultHasher::new();
     (env!("CARGO_PKG_VERSION"), program.size(), program.mtime()).hash(&mut hasher);
     Ok(Store { folder: subfolder(name)?, build: hasher.finish(), limit: megabytes << 20 })
+}
+
+/// An empty folder for one command. A locked-down machine may have few places that take a file.
+pub(crate) fn scratch() -> io::Result<TempDir> {
+    let attempt = |place: PathBuf| {
+        let folder = TempDir::new_in(place)?;
+        tempfile::tempfile_in(&folder)?.write_all(b"room").map(|()| folder)
+    };
+    let others = [std::env::temp_dir(), "/dev/shm".into()].into_iter();
+    others.fold(folder().and_then(attempt), |found, place| found.or_else(|_| attempt(place)))
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod cache;
 mod explain;
 mod failure;
+mod generate;
 mod output;
 mod render;
 mod run;
@@ -31,6 +32,10 @@ fn main() -> ExitCode {
 }
 
 fn execute(arguments: Arguments) -> Result<ExitCode, Failure> {
+    if let Some(what) = arguments.generate {
+        let text = generate::text(what).map_err(Failure::Output)?;
+        return output::deliver(&mut std::io::stdout(), &text).map(|()| ExitCode::SUCCESS);
+    }
     let (command, style) = arguments.into_command();
     let report = match command {
         Command::Run(options) => return run::run(&options, &style),

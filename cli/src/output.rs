@@ -46,11 +46,15 @@ impl<'a> Output<'a> {
 
     pub(crate) fn write(mut self, report: &Report) -> Result<(), Failure> {
         let text = render::render(report, self.style, self.is_coloured);
-        match self.writer.write_all(text.as_bytes()).and_then(|()| self.writer.flush()) {
-            // The reader has all that it wanted.
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::Output(error)),
-            _ => Ok(()),
-        }
+        deliver(&mut self.writer, text.as_bytes())
+    }
+}
+
+pub(crate) fn deliver(writer: &mut dyn Write, bytes: &[u8]) -> Result<(), Failure> {
+    match writer.write_all(bytes).and_then(|()| writer.flush()) {
+        // The reader has all that it wanted.
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(Failure::Output(error)),
+        _ => Ok(()),
     }
 }
 

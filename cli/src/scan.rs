@@ -54,7 +54,7 @@ pub(crate) fn scan(options: ScanOptions, style: &Style) -> Result<ExitCode, Fail
     let facts = cache::store("facts", FACTS_MEGABYTES).ok().map(Arc::new);
     let mut spare = None;
     let downloads = cache::store("downloads", DOWNLOADS_MEGABYTES).ok().or_else(|| {
-        let folder = spare.insert(tempfile::tempdir().ok()?).path().into();
+        let folder = spare.insert(cache::scratch().ok()?).path().into();
         Some(Store { folder, build: 0, limit: 0 })
     });
     let (report, errors) = pipeline::scan(&Scan {

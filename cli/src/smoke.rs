@@ -14,10 +14,7 @@ use crate::failure::Failure;
 
 /// The request, and its folder, which lasts as long as the value does.
 pub(crate) fn prepare(options: &SmokeOptions) -> Result<(TempDir, Smoke), Failure> {
-    let folder = crate::cache::folder()
-        .and_then(TempDir::new_in)
-        .or_else(|_| TempDir::new())
-        .map_err(Failure::Folder)?;
+    let folder = crate::cache::scratch().map_err(Failure::Folder)?;
     let smoke = Smoke {
         device: options.device,
         patience: Duration::from_secs(options.timeout),

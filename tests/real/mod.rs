@@ -1,10 +1,13 @@
 //! Real packages, from the cache that `scripts/fetch-inputs` fills. They assume a machine with no
 //! NVIDIA driver and no CUDA of its own.
 
+mod aarch64;
 mod cures;
 mod drivers;
+mod installs;
 mod jobs;
 mod logs;
+mod programs;
 mod remote;
 mod scans;
 mod traces;

@@ -1,24 +1,20 @@
-//! Programs that a careless tracer would change. `fixtures/traps/README.md` has their format.
+//! Programs that a careless tracer would change.
 
 use std::fs;
 
 use cudatrace_core::binary::Elf;
-use cudatrace_core::model::Request;
+
 use itertools::Itertools;
 
 use crate::support::inputs::input;
+use crate::support::traps::Trap;
 use crate::support::{CUDATRACE, Outcome, Sandbox, repository};
 
 /// Runs one trap on this machine's C library, or on the one of this version.
 fn spring(name: &str, glibc: Option<&str>) {
-    let path = repository(&format!("fixtures/traps/{name}.c"));
-    let source = fs::read_to_string(&path).unwrap();
-    let directives = |word: &str| {
-        let start = format!("// {word}: ");
-        source.lines().filter_map(|line| line.strip_prefix(&start)).collect_vec()
-    };
+    let trap = Trap::read(name);
     let sandbox = Sandbox::new();
-    let mut folders = directives("path").into_iter().map(str::to_owned).collect_vec();
+    let mut folders = trap.directives("path").into_iter().map(str::to_owned).collect_vec();
     let mut compiler = "cc".to_owned();
     if let Some(version) = glibc {
         let root = input(&format!("glibc-{version}/x86_64-conda-linux-gnu/sysroot"));
@@ -30,17 +26,12 @@ fn spring(name: &str, glibc: Option<&str>) {
         );
         folders.extend([format!("{root}/lib64"), sandbox.path("gcc")]);
     }
-    sandbox.build(&format!(
-        "CC='{compiler}' SOURCE='{}'\n{}",
-        path.display(),
-        directives("sh").join("\n")
-    ));
-
+    trap.build(&sandbox, &compiler);
     // `env` sets the path, because neither we nor a shell could run on the older C library.
     let program =
         ["env".to_owned(), format!("LD_LIBRARY_PATH={}", folders.join(":")), "./main".to_owned()];
     let variables =
-        directives("env").into_iter().map(|it| it.split_once('=').unwrap()).collect_vec();
+        trap.directives("env").into_iter().map(|it| it.split_once('=').unwrap()).collect_vec();
     let plain = sandbox.command("env").args(&program).envs(variables.clone()).output().unwrap();
     let mut tracer = sandbox.command(CUDATRACE);
     let traced = tracer
@@ -52,24 +43,11 @@ fn spring(name: &str, glibc: Option<&str>) {
     assert_eq!(traced, plain);
 
     let outcome = Outcome::new(&traced, &fs::read(sandbox.path("report.json")).unwrap());
-    for text in directives("prints") {
-        assert!(outcome.stdout.contains(text) || outcome.stderr.contains(text), "{plain:?}");
-    }
-    for code in directives("finds") {
+    trap.is_armed(&plain);
+    trap.is_seen(&outcome.report.requests);
+    for code in trap.directives("finds") {
         outcome.finding(code);
     }
-    for expected in directives("sees") {
-        let matches = |words: &[String; 4]| {
-            expected.split(' ').zip(words).all(|(wanted, word)| wanted == "-" || wanted == word)
-        };
-        let seen = outcome.report.requests.iter().map(summary).collect_vec();
-        assert!(seen.iter().any(matches), "no `{expected}` in {seen:?}");
-    }
-}
-
-fn summary(request: &Request) -> [String; 4] {
-    let caller = request.by.iter().map(cudatrace_core::model::FilePath::name).join("");
-    [request.name.clone(), request.status.to_string(), request.rule.iter().join(""), caller]
 }
 
 macro_rules! traps {

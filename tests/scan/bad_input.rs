@@ -1,9 +1,6 @@
 //! A message that names the file and the cause, and never a status of 0.
 
-use cudatrace_core::binary::{Contents, Elf, dll_imports};
-
 use super::{scan, with_wheels};
-use crate::support::Sandbox;
 
 const TWO: &str = "package demo 1; empty $PACKAGE/demo/_a.so stubs/libcublas.so.12; empty $PACKAGE/demo/_b.so stubs/libcudnn.so.9";
 
@@ -24,6 +21,7 @@ fn what_is_no_target_is_named_with_the_cause() {
         ("demo.tar.gz", "is a source distribution"),
         ("source.whl", "is a source distribution"),
         ("absent.whl", "does not exist"),
+        ("torch-", "does not exist"),
         ("pipe.whl", "cannot be opened"),
         ("libscript.so", "is a linker script"),
         ("loop.so", "loop"),
@@ -60,29 +58,4 @@ fn a_large_member_is_read_within_a_cap_on_memory() {
     let outcome =
         sandbox.report("ulimit -d 250000; cudatrace scan --python env --driver 580 demo-1.whl");
     assert_eq!(outcome.expect(&["not-installed"]).troubles().len(), 2);
-}
-
-#[test]
-fn no_damage_to_a_binary_makes_a_parser_panic() {
-    let sandbox = Sandbox::with(
-        "empty liba.so -DSASS=80 -DNAMES='\"libcuda.so.1\"' -DUSES=x -Wl,--hash-style=both,-z,noseparate-code -s",
-    );
-    let sound = std::fs::read(sandbox.path("liba.so")).unwrap();
-    let (mut random, mut refused) = (fastrand::Rng::with_seed(1), 0);
-    for _ in 0..4000 {
-        let mut bytes = sound.clone();
-        for _ in 0..random.u8(1..12) {
-            let at = random.usize(..bytes.len() - 8) & !3;
-            let value = [0, 1, u64::MAX, random.u64(..), random.u64(..9000)][random.usize(..5)];
-            bytes[at..at + 8].copy_from_slice(&value.to_le_bytes());
-        }
-        match Elf::read(&bytes) {
-            Ok(elf) => drop(elf.imports(&bytes).and_then(|imports| elf.lacking(&bytes, &imports))),
-            Err(_) => refused += 1,
-        }
-        drop(Contents::read(&bytes, |_| true));
-        bytes[..2].copy_from_slice(b"MZ");
-        assert!(dll_imports(&bytes).is_err());
-    }
-    assert!((100..3900).contains(&refused), "{refused}");
 }

@@ -1,16 +1,16 @@
 //! Skipping the middle of a member changes no byte and no verdict, however it is compressed.
 
-use std::io::Write;
 use std::sync::Arc;
 
 use cudatrace_core::binary::Source;
 use cudatrace_core::files::{Archive, Manner, Wheel};
 use fastrand::Rng;
-use rawzip::{CompressionMethod, ZipArchiveWriter};
+
 use zlib_rs::{DeflateConfig, Strategy};
 
 use super::{scan, with_wheels};
 use crate::support::Sandbox;
+use crate::survival::parsers;
 
 const FILLER: usize = 34 << 20;
 const MARK: &[u8] = b"the filler starts here";
@@ -52,34 +52,25 @@ fn fill(bytes: &mut [u8], random: &mut Rng) {
 
 /// Writes `demo.whl`, with `library` stored, or deflated as `config` says.
 fn pack(sandbox: &Sandbox, library: &[u8], config: Option<DeflateConfig>) {
-    let mut archive =
-        ZipArchiveWriter::new(std::fs::File::create(sandbox.path("demo.whl")).unwrap());
     let metadata = std::fs::read(sandbox.path("demo-1/demo-1.dist-info/METADATA")).unwrap();
-    for (name, bytes) in [("demo/_a.so", library), ("demo-1.dist-info/METADATA", &metadata)] {
-        let method = config.map_or(CompressionMethod::STORE, |_| CompressionMethod::DEFLATE);
-        let (mut entry, checks) =
-            archive.new_file(name).compression_method(method).start().unwrap();
-        let mut checked = checks.wrap(std::io::sink());
-        checked.write_all(bytes).unwrap();
-        let mut room = vec![0; 2 * bytes.len() + 64];
-        entry
-            .write_all(config.map_or(bytes, |it| zlib_rs::compress_slice(&mut room, bytes, it).0))
-            .unwrap();
-        entry.finish(checked.finish().unwrap().1).unwrap();
-    }
-    archive.finish().unwrap();
+    let stream = config.map(|config| parsers::compress(library, config));
+    let members = [
+        ("demo/_a.so", library, stream.as_deref()),
+        ("demo-1.dist-info/METADATA", &metadata, None),
+    ];
+    parsers::pack(&mut std::fs::File::create(sandbox.path("demo.whl")).unwrap(), &members);
 }
 
-fn raw(level: i32, strategy: Strategy) -> DeflateConfig {
-    DeflateConfig { level, strategy, window_bits: -15, ..DeflateConfig::default() }
+fn config(level: i32, strategy: Strategy) -> DeflateConfig {
+    DeflateConfig { level, strategy, ..DeflateConfig::default() }
 }
 
 #[test]
 fn every_way_of_compressing_gives_the_true_bytes_and_the_thorough_verdict() {
     let (sandbox, mut library, at) = large_library("");
-    let levels = (0..=9).map(|level| Some(raw(level, Strategy::Default)));
+    let levels = (0..=9).map(|level| Some(config(level, Strategy::Default)));
     let others = [Strategy::Fixed, Strategy::Rle, Strategy::HuffmanOnly]
-        .map(|strategy| Some(raw(6, strategy)));
+        .map(|strategy| Some(config(6, strategy)));
     let mut skipped = 0;
     for (seed, config) in (0..).zip(levels.chain(others).chain([None])) {
         let mut random = Rng::with_seed(seed);
@@ -118,7 +109,7 @@ fn a_sample_is_marked_and_is_never_why_a_gpu_is_called_unsupported() {
     let late = at + FILLER - 4096;
     library.copy_within(start..start + 1024, late);
     library[late + 16 + 28] = 90;
-    pack(&sandbox, &library, Some(raw(6, Strategy::Default)));
+    pack(&sandbox, &library, Some(config(6, Strategy::Default)));
     let code = |gpu: &str| {
         let line = format!(
             "LD_LIBRARY_PATH=$PWD/env cudatrace scan --python env --driver 580 --gpu {gpu} demo.whl"

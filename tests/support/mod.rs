@@ -4,6 +4,7 @@ pub(crate) mod inputs;
 mod outcome;
 mod sandbox;
 pub(crate) mod server;
+pub(crate) mod traps;
 
 use std::path::{Path, PathBuf};
 

@@ -28,7 +28,7 @@ pub use loader_setup::LoaderSetup;
 pub use overlaps::Overlap;
 pub use platform::{Family, Platform};
 pub use python::Python;
-pub use requirement::Requirement;
+pub use requirement::{Requirement, parse_requirement};
 pub use running::Running;
 pub use stale_cache::StaleCache;
 

@@ -1,12 +1,18 @@
 //! What a distribution asks its installer for. Resolving that is pip's job; we only read it.
 
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 use pep508_rs::pep440_rs::{Operator, Version, VersionSpecifiers};
 use pep508_rs::{ExtraName, MarkerEnvironment, MarkerEnvironmentBuilder, MarkerTree, VersionOrUrl};
 
+use regex::Regex;
+
 use super::{Distribution, Python};
 use crate::catalog::{self, Contents};
+
+/// The brackets and quotes of one line. The longest real markers have 60.
+const MOST_MARKS: usize = 200;
 
 /// One `Requires-Dist` line whose marker holds.
 #[derive(Clone, Debug)]
@@ -15,6 +21,20 @@ pub struct Requirement {
     pub name: String,
     extras: Vec<String>,
     specifiers: VersionSpecifiers,
+}
+
+/// `text` as a requirement of PEP 508, if it is one.
+pub fn parse_requirement(text: &str) -> Option<pep508_rs::Requirement> {
+    // The parser panics on a name or an extra that ends in punctuation, and recurses without limit.
+    static START: LazyLock<Regex> = LazyLock::new(|| {
+        let name = "[[:alnum:]](?:[[:alnum:]._-]*[[:alnum:]])?";
+        Regex::new(&format!(
+            r"^\s*{name}\s*(?:\[\s*(?:{name}\s*(?:,\s*{name}\s*)*)?\])?\s*(?:$|[(<>=!~@;])"
+        ))
+        .expect("the pattern is valid")
+    });
+    (START.is_match(text) && text.matches(['(', '\'', '"']).count() <= MOST_MARKS)
+        .then(|| text.parse().ok())?
 }
 
 impl Python {
@@ -43,8 +63,7 @@ impl Distribution {
     /// What it requires on Linux for `python`, with `extras` chosen.
     pub fn requirements(&self, python: &Python, extras: &[String]) -> Vec<Requirement> {
         let extras: Vec<ExtraName> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
-        let lines =
-            self.requires.iter().filter_map(|line| <pep508_rs::Requirement>::from_str(line).ok());
+        let lines = self.requires.iter().filter_map(|line| parse_requirement(line));
         let applicable = lines.filter(|it| python.meets(&it.marker, &extras));
         let convert = |it: pep508_rs::Requirement| Requirement {
             name: it.name.to_string(),

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use url::Url;
 
 use super::Destination;
+use crate::host::parse_requirement;
 use crate::model::{Version, without_secrets};
 
 /// What a lock or a resolver chose.
@@ -62,8 +63,8 @@ pub fn wheels_of_lock(
     let mut locked = Locked::default();
     for package in lock.packages {
         // A marker about dependency groups cannot be judged, and its package is kept.
-        let marker = package.marker.and_then(|marker| marker.parse().ok());
-        if marker.is_some_and(|marker| !destination.python.meets(&marker, &[])) {
+        let marker = package.marker.and_then(|marker| parse_requirement(&format!("any; {marker}")));
+        if marker.is_some_and(|it| !destination.python.meets(&it.marker, &[])) {
             continue;
         }
         let address = |file: &File| {

@@ -7,14 +7,15 @@
 use std::io;
 use std::ops::Range;
 
+use super::KB;
 use super::inflater::Inflater;
 
-const STEP: u64 = 1 << 20;
+const STEP: u64 = 1024 * KB;
 /// A stream with no sign of a block in this much, such as one of fixed blocks only, is read in full.
-const LONGEST_STEP: u64 = 8 << 20;
+const LONGEST_STEP: u64 = 8 * STEP;
 /// A stored block may hold a deflate stream of its own, which would pass for ours up to its end. So
 /// an anchor lies further from the guess than a stored block is long.
-const RUN_UP: usize = 65 << 10;
+const RUN_UP: u64 = 65 * KB;
 /// Chance gives a few hundred false starts in a step, which fail within a few bytes.
 const MOST_GUESSES: usize = 4096;
 
@@ -108,7 +109,7 @@ fn follow(
 ) -> Option<Anchor> {
     let start = usize::try_from(guess / 8).ok()?;
     let mut inflater = Inflater::midway(*bytes.get(start)?, guess, 0);
-    let (mut at, mut produced, mut first, mut output) = (start + 1, 0, None, vec![0; 256 << 10]);
+    let (mut at, mut produced, mut first, mut output) = (start + 1, 0, None, vec![0; 64 << 10]);
     while produced <= goal.offset {
         let (read, written, boundary) = inflater.inflate_block(&bytes[at..], &mut output).ok()?;
         (at, produced, *budget) =
@@ -129,7 +130,7 @@ fn follow(
         } else if boundary.is_last {
             break;
         }
-        first = first.or((at > start + RUN_UP).then_some((bit, produced)));
+        first = first.or(((at - start) as u64 > RUN_UP).then_some((bit, produced)));
     }
     None
 }

@@ -7,11 +7,12 @@
 use std::io;
 use std::ops::Range;
 
+use super::KB;
 use super::anchors::Anchor;
 use super::archive::Archive;
 use super::inflater::{Inflater, WINDOW};
 
-pub(super) const CHUNK: u64 = 256 << 10;
+pub(super) const CHUNK: u64 = 256 * KB;
 const INPUT: u64 = 64 << 10;
 /// A remote read fetches ahead by an eighth of what the cursor has read, and at least this.
 const LEAST_AHEAD: u64 = 256 << 10;

@@ -17,7 +17,7 @@ use serde::de::DeserializeOwned;
 
 use super::anchors::Anchors;
 use super::cursor::{CHUNK, Chunk, Cursor, index};
-use super::{Manner, Zip};
+use super::{KB, Manner, Zip};
 use crate::binary::Source;
 
 /// Parsers step back a little, and go to and fro between a table and its strings.
@@ -26,9 +26,9 @@ const KEPT_CHUNKS: usize = 6;
 const LEAST_SPACING: u64 = 16;
 const MOST_CHECKPOINTS: u64 = 128;
 /// A shorter skip is not worth the search for an anchor.
-const LEAST_SKIP: u64 = 4 << 20;
+const LEAST_SKIP: u64 = 4096 * KB;
 /// How far ahead of a byte its decoding starts, at first. Bytes from before the start thin out.
-const FIRST_LEAD: u64 = 1 << 20;
+const FIRST_LEAD: u64 = 1024 * KB;
 
 /// A file in a wheel.
 pub struct Member {

@@ -16,8 +16,15 @@ use rawzip::{CompressionMethod, RECOMMENDED_BUFFER_SIZE, ZipArchive, ZipLocator}
 
 use crate::store::Store;
 
+/// The unit of the distances by which members are read. A fuzzer's inputs are small, so there it is a byte.
+const KB: u64 = if cfg!(fuzzing) { 1 } else { 1024 };
+
 /// TensorFlow has 15,000.
 const MOST_MEMBERS: usize = 500_000;
+/// The largest real wheel unpacks to 7 GB.
+const LARGEST_UNPACKED: u64 = 100 << 30;
+/// TensorFlow's deepest file is 15 folders down.
+const DEEPEST: usize = 200;
 
 /// Why a file is no wheel. It reads as a predicate: "x.whl *is empty*".
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +43,9 @@ pub enum WheelError {
         "is a source distribution, which has no binaries to judge; build a wheel from it first"
     )]
     Source,
+    /// It is past one of our limits.
+    #[error("{0}, which is more than can be scanned")]
+    Excessive(String),
     /// It is something else.
     #[error("is not a wheel: {0}")]
     Other(String),
@@ -86,10 +96,11 @@ impl Wheel {
         let directory = archive.directory_offset().min(size - 1);
         archive.get_ref().read(directory..directory + 1, size)?;
         let zip = Arc::new(Zip { archive, manner });
-        let mut members = Vec::new();
+        let (mut members, mut unpacked) = (Vec::new(), 0_u64);
         let mut entries = zip.archive.entries(&mut buffer);
         while let Some(entry) = entries.next_entry()? {
             let name = String::from_utf8_lossy(entry.file_path().as_ref()).replace('\\', "/");
+            unpacked = unpacked.saturating_add(entry.uncompressed_size_hint());
             if ![CompressionMethod::DEFLATE, CompressionMethod::STORE]
                 .contains(&entry.compression_method())
             {
@@ -98,7 +109,23 @@ impl Wheel {
                     entry.compression_method()
                 )));
             } else if members.len() == MOST_MEMBERS {
-                return Err(WheelError::Other(format!("it has more than {MOST_MEMBERS} files")));
+                return Err(WheelError::Excessive(format!("has more than {MOST_MEMBERS} files")));
+            } else if unpacked > LARGEST_UNPACKED {
+                return Err(WheelError::Excessive(format!(
+                    "unpacks to more than {} GB",
+                    LARGEST_UNPACKED >> 30
+                )));
+            } else if name.matches('/').count() > DEEPEST {
+                return Err(WheelError::Excessive(format!(
+                    "has a file more than {DEEPEST} folders down"
+                )));
+            } else if name.contains(".dist-info/")
+                && entry.uncompressed_size_hint() > super::LARGEST_FILE
+            {
+                return Err(WheelError::Excessive(format!(
+                    "has more than {} MB in {name}",
+                    super::LARGEST_FILE >> 20
+                )));
             } else if !entry.is_dir() {
                 members.push((installed_path(&name)?, Arc::new(Member::new(&zip, &entry))));
             }

@@ -11,7 +11,7 @@ use super::inputs::{WheelInput, is_library_name, split_extras};
 use super::parallel::{CONNECTIONS, in_parallel};
 use super::{Progress, Scan};
 use crate::files::Archive;
-use crate::host::{Python, Supply};
+use crate::host::{Python, Supply, parse_requirement};
 use crate::index::{self, Destination, Locked, Requirements, Resolver, Settings};
 use crate::model::{FilePath, prose, text_of, without_secrets};
 use crate::pipeline::InputError;
@@ -46,10 +46,7 @@ impl<'a> Order<'a> {
             Some("toml") => Some(Self::Lock(word)),
             Some("txt" | "in") => Some(Self::List(word)),
             _ if is_file && !text.contains("://") => None,
-            _ => Some(Self::Requirement(
-                text,
-                text.parse::<pep508_rs::Requirement>().ok()?.name.to_string(),
-            )),
+            _ => Some(Self::Requirement(text, parse_requirement(text)?.name.to_string())),
         }
     }
 

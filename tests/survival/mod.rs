@@ -1,0 +1,6 @@
+//! Hostile input, limits and hostile surroundings.
+
+mod limits;
+pub(crate) mod parsers;
+mod seeded;
+mod surroundings;
