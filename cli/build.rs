@@ -13,6 +13,11 @@ fn main() {
     cargo.args(["--target", &target, "--target-dir"]).arg(&folder);
     // Flags that suit the binary, such as a sanitizer's or a static C library, would break the shim.
     cargo.env("CARGO_ENCODED_RUSTFLAGS", "").env_remove("RUSTC_WORKSPACE_WRAPPER");
+    // zig drops libdl.so.2, which the shim needs. It uses nothing new of glibc, so the usual linker will do.
+    let linker = format!("CARGO_TARGET_{}_LINKER", target.to_uppercase().replace('-', "_"));
+    if env::var(&linker).is_ok_and(|path| path.contains("zigcc")) {
+        cargo.env_remove(linker);
+    }
     assert!(cargo.status().expect("cargo runs").success(), "the shim did not build");
 
     let shim = folder.join(target).join("shim/libcudatrace_shim.so");

@@ -48,11 +48,14 @@ fn the_shim_changes_no_trap_and_sees_what_it_sees_natively() {
     let shim = build.path("cudatrace-shim.so");
     std::fs::rename(build.path(&format!("{TARGET}/shim/libcudatrace_shim.so")), &shim).unwrap();
 
+    let gcc = build
+        .build(&format!("dirname $({compiler} -print-file-name=libgcc_s.so.1)"))
+        .trim()
+        .to_owned();
     for name in TRAPS.split_whitespace() {
         let (trap, sandbox) = (Trap::read(name), Sandbox::new());
         trap.build(&sandbox, &compiler);
-        let libraries =
-            [format!("{root}/lib64"), format!("{root}/../lib64"), format!("{root}/../lib")];
+        let libraries = [format!("{root}/lib64"), gcc.clone()];
         let path =
             trap.directives("path").into_iter().map(str::to_owned).chain(libraries).join(":");
         // A log is a file that begins with its token.

@@ -14,8 +14,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use cudatrace_event::{LOG_VARIABLE, Log};
 use memmap2::MmapRaw;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::resource::{Resource, getrlimit};
+use rustix::fs::{MemfdFlags, memfd_create};
 
 const SIZE_VARIABLE: &str = "CUDATRACE_LOG_MB";
 /// Only the part that is written takes memory. Importing a framework writes under 100 kB.
@@ -29,7 +29,8 @@ pub(super) struct EventLog {
 
 /// A new memory file, and the path by which our children can open it.
 pub(super) fn memory_file(name: &str) -> io::Result<(File, PathBuf)> {
-    let file = File::from(memfd_create(name, MFdFlags::MFD_CLOEXEC | MFdFlags::MFD_ALLOW_SEALING)?);
+    // This makes the system call itself, for which glibc 2.17 has no function.
+    let file = File::from(memfd_create(name, MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?);
     // In a process namespace that shares its parent's /proc, this is not our process id.
     let own = PathBuf::from("/proc").join(fs_err::read_link("/proc/self")?);
     let path = own.join(format!("fd/{}", file.as_raw_fd()));
