@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use cudatrace_core::model::Report;
+use itertools::Itertools;
 use regex::Regex;
 
 use crate::support::{Sandbox, repository};
@@ -77,6 +78,78 @@ fn is_current(page: &str, text: &str) {
 fn the_schema_is_current() {
     let schema = serde_json::to_string_pretty(&schemars::schema_for!(Report)).unwrap();
     is_current("docs/report.schema.json", &(schema + "\n"));
+}
+
+#[test]
+fn the_page_of_options_is_current() {
+    let sandbox = Sandbox::new();
+    let help = |command: &str| sandbox.build(&format!("COLUMNS=100 cudatrace {command} -h"));
+    let general = help("");
+    let commands = general
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    let section = |name: &str| {
+        // Those of the report are the same for all, and stand once.
+        let parts =
+            help(name).split("\n\n").filter(|part| !part.starts_with("The report:")).join("\n\n");
+        format!("\n## {name}\n\n```\n{}\n```\n", parts.trim_end())
+    };
+    let sections = commands
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|name| !name.is_empty())
+        .map(section)
+        .join("");
+    is_current(
+        "docs/options.md",
+        &format!(
+            "# Options\n\nThis page is generated from `--help`.\n\n```\n{general}```\n{sections}"
+        ),
+    );
+}
+
+#[test]
+fn the_readmes_examples_run() {
+    let sandbox = Sandbox::with(
+        r#"venv env; nvidia nvidia-cudnn-cu12 9.1.0.70 cudnn libcudnn.so.9; touch train.py; package tensorflow 2.16.1
+        echo 'libcudnn.so.8: cannot open shared object file' > job.log
+        printf '%s\n' '#!/bin/sh' "echo 'lock-version = \"1.0\"'" "echo 'packages = [{name = \"a\", archive = {path = \"a-1-py3-none-any.whl\"}}]'" > env/bin/uv
+        chmod +x env/bin/uv"#,
+    );
+    sandbox.wheel("tensorflow-2.16.1").build("mv tensorflow-2.16.1.whl a-1-py3-none-any.whl");
+    let readme = fs::read_to_string(repository("README.md")).unwrap();
+    let examples = readme
+        .lines()
+        .filter(|line| line.starts_with("cudatrace ") && line.contains(" # "))
+        .collect_vec();
+    assert!(examples.len() > 8);
+    for line in examples {
+        let text = sandbox.text(&format!("PATH=$PWD/env/bin:$PATH; {line}\necho status $?"));
+        assert!(
+            text.contains("cudatrace:")
+                && (text.ends_with("status 0\n") || text.ends_with("status 1\n")),
+            "{line}: {text}"
+        );
+    }
+}
+
+#[test]
+fn the_manuals_links_lead_somewhere() {
+    let link = Regex::new(r"\]\(([^)#]+)").unwrap();
+    let pages = sources(&repository("docs"))
+        .into_iter()
+        .filter(|path| path.extension().is_some_and(|it| it == "md"));
+    for page in pages.chain([repository("README.md")]) {
+        for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
+            assert!(
+                page.with_file_name(&found[1]).exists(),
+                "{} links to {}",
+                page.display(),
+                &found[1]
+            );
+        }
+    }
 }
 
 #[test]

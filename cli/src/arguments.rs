@@ -53,10 +53,23 @@ pub(crate) enum Generated {
 #[derive(Subcommand)]
 pub(crate) enum Command {
     /// Run a program, and report on the CUDA libraries that it asks for
+    #[command(after_help = "Examples:
+  cudatrace run python train.py
+  cudatrace run --strict -- doctor        a program that is named like a command
+  mpirun -n 64 cudatrace run --save DIR python train.py")]
     Run(RunOptions),
     /// Predict which CUDA libraries a package will miss, before installing it
+    #[command(after_help = "Examples:
+  cudatrace scan 'tensorflow[and-cuda]==2.16.1'
+  cudatrace scan -r requirements.txt --driver 550.54.15 --gpu sm_90
+  cudatrace scan dist/*.whl
+  cudatrace scan .venv")]
     Scan(ScanOptions),
     /// Check this machine and its Python environment
+    #[command(after_help = "Examples:
+  cudatrace doctor
+  cudatrace doctor --pid 4242           a notebook kernel or a service
+  cudatrace doctor --root image --driver 550.54.15")]
     Doctor {
         /// Judge a running process instead of this shell, and show how the two differ
         #[arg(long, conflicts_with = "root")]
@@ -67,6 +80,9 @@ pub(crate) enum Command {
         target: TargetOptions,
     },
     /// Run kernels on the GPU, and check their results
+    #[command(after_help = "Examples:
+  cudatrace smoke
+  cudatrace smoke --device 1 -v")]
     Smoke {
         #[command(flatten)]
         options: SmokeOptions,
@@ -77,6 +93,11 @@ pub(crate) enum Command {
         python: Option<PathBuf>,
     },
     /// Name the cause of an error message, or describe a finding code
+    #[command(after_help = "Examples:
+  cudatrace explain job.log
+  python train.py 2>&1 | cudatrace explain
+  cudatrace explain --no-host 'libcudnn.so.6: cannot open shared object file'
+  cudatrace explain shadowed")]
     Explain {
         /// A log file, - for standard input, the message itself, or a finding code
         #[arg(value_name = "LOG")]
@@ -89,6 +110,9 @@ pub(crate) enum Command {
         python: Option<PathBuf>,
     },
     /// Say what a library, release or GPU needs, and whether several fit together
+    #[command(after_help = "Examples:
+  cudatrace compat libcudnn.so.6
+  cudatrace compat torch==2.5 driver=535.104 'RTX 5090'")]
     Compat {
         /// Like libcudnn.so.6, tensorflow==2.15, cuda=11.6, cudnn=8.9, driver=510.47, gcc=13, sm_61 or 'RTX 4090'
         #[arg(value_name = "TERM", required = true)]
@@ -213,8 +237,10 @@ pub(crate) struct Style {
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub(crate) enum Format {
+    /// For a terminal
     #[default]
     Text,
+    /// For a program
     Json,
     /// For a bug report, without the home folder and the user's name
     Markdown,

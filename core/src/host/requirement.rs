@@ -25,7 +25,8 @@ pub struct Requirement {
 
 /// `text` as a requirement of PEP 508, if it is one.
 pub fn parse_requirement(text: &str) -> Option<pep508_rs::Requirement> {
-    // The parser panics on a name or an extra that ends in punctuation, and recurses without limit.
+    // The parser panics on a name that ends in punctuation and on text that is not ASCII, and it
+    // recurses without limit.
     static START: LazyLock<Regex> = LazyLock::new(|| {
         let name = "[[:alnum:]](?:[[:alnum:]._-]*[[:alnum:]])?";
         Regex::new(&format!(
@@ -33,7 +34,9 @@ pub fn parse_requirement(text: &str) -> Option<pep508_rs::Requirement> {
         ))
         .expect("the pattern is valid")
     });
-    (START.is_match(text) && text.matches(['(', '\'', '"']).count() <= MOST_MARKS)
+    (text.is_ascii()
+        && START.is_match(text)
+        && text.matches(['(', '\'', '"']).count() <= MOST_MARKS)
         .then(|| text.parse().ok())?
 }
 
@@ -136,5 +139,19 @@ impl Requirement {
 impl std::fmt::Display for Requirement {
     fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(formatter, "{}{}", self.name, self.specifiers)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_requirement;
+
+    #[test]
+    fn what_would_crash_the_parser_is_no_requirement() {
+        assert!(parse_requirement("a.b[c-d, e] >=1 ; os_name == 'posix'").is_some());
+        let nested = format!("a; {}", "(".repeat(100_000));
+        for text in ["a-", "a[b.]", "a; os_name == 'x' an\u{fffd} 'y'", &nested] {
+            assert!(parse_requirement(text).is_none(), "{text}");
+        }
     }
 }
