@@ -46,5 +46,17 @@ fn terms_that_do_not_fit_get_a_nearest_set_that_does() {
     }
     assert_eq!(sandbox.report("cudatrace compat jax 4090").report.targets, ["jax", "sm_89"]);
     assert!(sandbox.text("cudatrace compat torch==3.1 sm_80").contains("cannot all be judged"));
-    assert!(sandbox.text("cudatrace compat nonsense; echo $?").ends_with("\n2\n"));
+    assert_eq!(
+        sandbox.report("cudatrace compat H100 470.82.01").report.targets,
+        ["sm_90", "driver=470.82.01"]
+    );
+    sandbox
+        .report("cudatrace compat torch==2.5.1 tensorflow==2.16.1 cuda=12.4")
+        .expect(&["other-version"]);
+    for terms in ["nonsense", "'torch>=2.5' sm_120", "RTX 4090 11.8"] {
+        assert!(
+            sandbox.text(&format!("cudatrace compat {terms}; echo $?")).ends_with("\n2\n"),
+            "{terms}"
+        );
+    }
 }

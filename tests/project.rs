@@ -17,8 +17,9 @@ const LAYERS: &[&[&str]] = &[
     &["host"],
     &["loader"],
     &["trace", "predict", "logs", "smoke", "index"],
-    &["diagnose", "compare"],
+    &["diagnose"],
     &["fix"],
+    &["compare"],
     &["pipeline"],
 ];
 
@@ -112,10 +113,10 @@ fn the_page_of_options_is_current() {
 #[test]
 fn the_readmes_examples_run() {
     let sandbox = Sandbox::with(
-        r#"venv env; nvidia nvidia-cudnn-cu12 9.1.0.70 cudnn libcudnn.so.9; touch train.py; package tensorflow 2.16.1
+        r"venv env; nvidia nvidia-cudnn-cu12 9.1.0.70 cudnn libcudnn.so.9; touch train.py; package tensorflow 2.16.1
         echo 'libcudnn.so.8: cannot open shared object file' > job.log
-        printf '%s\n' '#!/bin/sh' "echo 'lock-version = \"1.0\"'" "echo 'packages = [{name = \"a\", archive = {path = \"a-1-py3-none-any.whl\"}}]'" > env/bin/uv
-        chmod +x env/bin/uv"#,
+        printf '#!/bin/sh\necho ./a-1-py3-none-any.whl' > env/bin/uv
+        chmod +x env/bin/uv",
     );
     sandbox.wheel("tensorflow-2.16.1").build("mv tensorflow-2.16.1.whl a-1-py3-none-any.whl");
     let readme = fs::read_to_string(repository("README.md")).unwrap();

@@ -18,8 +18,7 @@ pub(crate) fn explain(words: &[OsString], target: Option<&Target>) -> Result<Rep
     let path = Path::new(words.first().map_or("-".as_ref(), OsString::as_os_str));
     let is_file_name = words.len() == 1
         && !text.contains([' ', '\n'])
-        && (text.contains('/')
-            || [".log", ".txt", ".out", ".err"].iter().any(|it| text.ends_with(it)));
+        && (text.contains('/') || path.extension().is_some_and(|it| it.len() <= 5));
     let log = if let Some(page) = page(&text) {
         return Ok(page);
     } else if words.len() <= 1 && path == Path::new("-") {

@@ -21,9 +21,10 @@ pub mod predict;
 pub mod smoke;
 pub mod trace;
 
-pub mod compare;
 pub mod diagnose;
 
 pub mod fix;
+
+pub mod compare;
 
 pub mod pipeline;

@@ -63,12 +63,22 @@ fn a_framework_is_judged_from_a_share_of_its_bytes() {
 #[test]
 #[ignore = "needs the real inputs"]
 fn uv_resolves_a_set_and_it_is_judged_together() {
-    let (_server, setting) = index();
+    let (server, setting) = index();
     let setting = format!("{setting} PATH=$PATH:{}", input("tools/bin"));
-    let outcome = scan(&setting, "'tensorflow[and-cuda]==2.16.1'").expect(&["not-on-search-path"]);
-    assert_eq!(outcome.troubles(), UNREACHABLE);
-    assert!(!format!("{outcome:?}").contains("s3cret"));
-    assert_eq!(scan(&setting, "torch==2.5.1").expect(&[]).status, Some(0));
+    // This index has no hashes and no metadata files, and what the resolver fetches counts too.
+    let judge = |requirement: &str| {
+        server.take();
+        let outcome = scan(&setting, requirement);
+        println!("{requirement}: {} bytes with the resolver's", server.sent());
+        assert!(server.sent() * 5 < outcome.report.reading.as_ref().unwrap().remote_bytes);
+        assert!(!format!("{outcome:?}").contains("s3cret"));
+        outcome
+    };
+    assert_eq!(
+        judge("'tensorflow[and-cuda]==2.16.1'").expect(&["not-on-search-path"]).troubles(),
+        UNREACHABLE
+    );
+    assert_eq!(judge("torch==2.5.1").expect(&[]).status, Some(0));
     let text = Sandbox::new().text(&format!("{setting} cudatrace scan torch==2.5.7; echo $?"));
     assert!(text.contains("no version of torch==2.5.7") && text.ends_with("\n2\n"), "{text}");
 }

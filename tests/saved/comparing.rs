@@ -22,8 +22,9 @@ fn check_job(sandbox: &Sandbox) {
     let cause =
         format!("libnccl.so.2 is missing; its LD_LIBRARY_PATH lacks {}", sandbox.path("good"));
     assert_eq!(comparison.groups[0].gist(), cause);
-    assert!(comparison.groups[1].gist().starts_with("libnccl.so.2 is 2.18.1 in"));
+    assert!(comparison.groups[1].gist().starts_with("libnccl.so.2 loads (2.18.1 in"));
     assert_eq!(outcome.report.findings[0].ranks, [[5, 5]]);
+    sandbox.report(&format!("{}\ncudatrace ./app libnccl.so.2", outcome.fix())).expect(&[]);
 }
 
 #[test]
@@ -92,4 +93,16 @@ fn process_ids_and_another_install_prefix_are_no_difference() {
             .ends_with("variables or driver. 0")
     );
     assert!(sandbox.text("cudatrace report out-*").contains("all 2 have the same outcome"));
+}
+
+#[test]
+fn a_rank_that_only_ended_badly_is_the_exception_and_its_own_gpu_is_not_blamed() {
+    let sandbox = sandbox();
+    sandbox.shell("for n in 0 1; do RANK=$n WORLD_SIZE=2 CUDA_VISIBLE_DEVICES=$n cudatrace --save out sh -c \"exit $n\"; done");
+    let verdict =
+        sandbox.report("cudatrace report out").report.comparison.unwrap().verdict().unwrap();
+    assert!(
+        verdict.starts_with("rank 1 ") && verdict.ends_with("is exit status 1, not exit status 0."),
+        "{verdict}"
+    );
 }

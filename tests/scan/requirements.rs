@@ -2,6 +2,7 @@
 
 use super::{scan, with_wheels};
 use crate::support::Sandbox;
+use crate::support::server::{Answer, Server};
 
 /// `app` needs cuBLAS from another wheel, and `pylock.toml` has both.
 fn sandbox() -> Sandbox {
@@ -25,7 +26,8 @@ wheels = [{url = "file://$PWD/wheels/cublas-12-py3-none-any.whl"}]
 name = "colorama"
 marker = "sys_platform == 'win32'"
 END
-        printf '#!/bin/sh\necho "$@" > arguments; cat > asked; cat pylock.toml' > bin/uv; chmod +x bin/uv"#,
+        printf '#!/bin/sh\necho "$@" > arguments; cat > asked; cat answer' > bin/uv;
+        printf '%s\n' app==1.0 "    # from file://$PWD/wheels" ./wheels/cublas-12-py3-none-any.whl > answer; chmod +x bin/uv"#,
     );
     sandbox
 }
@@ -81,15 +83,36 @@ fn a_file_of_requirements_is_flattened_as_saved_and_nothing_that_builds_is_passe
 }
 
 #[test]
+fn a_pinned_release_is_looked_up_on_the_page_of_its_index() {
+    let sandbox = sandbox();
+    sandbox.build("touch wheels/app-{2-py3-none-any,1-cp311-cp311-win_amd64}.whl");
+    let server = Server::start(sandbox.path("wheels"), |_| Answer::Properly);
+    let scan = "PATH=$PWD/bin:$PATH cudatrace scan --python env --driver 580 app";
+    let outcome = sandbox
+        .report(&format!("sed -i 's,file://.*,http://{}/simple,' answer; {scan}", server.address));
+    assert_eq!(
+        (outcome.expect(&[]).status, server.take()[0].path.as_str()),
+        (Some(0), "/simple/app/")
+    );
+    assert!(
+        sandbox
+            .text(&format!("sed -i s/==1.0/==3/ answer; {scan}"))
+            .contains("app==3 has no wheel")
+    );
+}
+
+#[test]
 fn what_cannot_be_resolved_is_named_with_the_cause() {
     let sandbox = sandbox();
-    sandbox.build("echo '# nothing' > empty.txt; echo 'lock-version = \"2.0\"' > new.toml; echo '[' > bad.toml; rm env/bin/python");
+    sandbox.build("echo '# nothing' > empty.txt; echo 'lock-version = \"2.0\"' > new.toml; echo '[' > bad.toml; rm env/bin/python; mkdir jaxlib");
     for (arguments, cause) in [
         ("torch==2.5.1", "needs uv or pip"),
         ("-r absent.txt", "absent.txt cannot be read"),
         ("-r empty.txt", "has no requirement in it"),
         ("new.toml", "has lock-version 2.0"),
         ("bad.toml", "is not a pylock.toml"),
+        ("uv.lock", "uv export"),
+        ("jaxlib", "is a folder with no binaries"),
     ] {
         let text = sandbox.text(&format!("PATH=${{PATH%%:*}} cudatrace scan {arguments}; echo $?"));
         assert!(text.contains(cause) && text.ends_with("\n2\n"), "{text}");

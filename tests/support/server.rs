@@ -62,6 +62,11 @@ impl Server {
         server
     }
 
+    /// How many bytes have been sent to any client since the last `take`.
+    pub(crate) fn sent(&self) -> u64 {
+        self.log.lock().unwrap().iter().map(|asked| asked.sent).sum()
+    }
+
     /// The requests that cudatrace itself has made since the last call.
     pub(crate) fn take(&self) -> Vec<Asked> {
         self.log.lock().unwrap().drain(..).filter(|asked| asked.is_ours).collect()

@@ -9,6 +9,7 @@ mod gpu_code;
 mod headline;
 mod libraries;
 mod page;
+mod remarks;
 mod requests;
 mod searches;
 
@@ -27,7 +28,7 @@ pub(crate) fn render(report: &Report, style: &Style, is_coloured: bool) -> Strin
         Format::Markdown => {
             let mut page =
                 whole(report, style, Page::redacting(markdown::anonymiser(&json(report))));
-            facts::setting(&mut page, report);
+            remarks::setting(&mut page, report);
             markdown::render(&page)
         }
         Format::Html => {
@@ -40,7 +41,7 @@ pub(crate) fn render(report: &Report, style: &Style, is_coloured: bool) -> Strin
                 evidence(&mut details, report, style);
                 remarks(&mut details, report, style);
             }
-            facts::setting(&mut details, report);
+            remarks::setting(&mut details, report);
             html::render(report, &verdict, &details)
         }
     }
@@ -84,6 +85,6 @@ fn evidence(page: &mut Page, report: &Report, style: &Style) {
 }
 
 fn remarks(page: &mut Page, report: &Report, style: &Style) {
-    facts::cure(page, report, style.verbose);
-    facts::reading(page, report);
+    remarks::cure(page, report, style.verbose);
+    remarks::reading(page, report);
 }

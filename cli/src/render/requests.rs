@@ -36,7 +36,7 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
     let is_news = |it: &Request| {
         report.command != "doctor"
             || it.evidence == Evidence::Observed && it.process.is_some()
-            || (it.failed() || it.is_misfit()) && !catalog::is_driver(&it.name)
+            || it.is_wrong() && !catalog::is_driver(&it.name)
     };
     let shown = report.requests.iter().filter(|it| verbose || matters(report, it) && is_news(it));
     // One row for a library, however many ask for it: the first that was really seen, if any was.

@@ -4,8 +4,11 @@ use std::path::{Path, PathBuf};
 
 use itertools::{EitherOrBoth, Itertools};
 
-use super::outcome::{Outcome, is_wrong};
-use crate::model::{Code, Difference, Library, Request, Rule, Status, prose, text_of};
+use super::outcome::Outcome;
+use crate::fix;
+use crate::model::{
+    Code, Difference, Finding, Fix, Library, Request, Rule, Status, prose, text_of,
+};
 
 const LISTS: [&str; 2] = ["LD_LIBRARY_PATH", "LD_PRELOAD"];
 
@@ -29,8 +32,30 @@ pub(super) fn between(here: &Outcome, there: &Outcome) -> Vec<Difference> {
     // With no library to blame, a finding of its own is the news.
     let (early, late) =
         if failures.is_empty() { (findings, Vec::new()) } else { (Vec::new(), findings) };
-    [failures, early, reasons, rest, late, machine, libraries, pair.unasked(), variables, ending]
+    [failures, early, reasons, rest, late, machine, libraries, pair.unasked(), ending, variables]
         .concat()
+}
+
+/// The cure for `finding`, if its libraries are missing `here` and come from `LD_LIBRARY_PATH` `there`.
+pub(super) fn borrowed_fix(finding: &Finding, here: &Outcome, there: &Outcome) -> Option<Fix> {
+    let own = here.variables.get("LD_LIBRARY_PATH").map_or("", String::as_str);
+    let folder = |name: &String| {
+        here.libraries.get(name).filter(|it| it.status == Status::Missing)?;
+        let theirs = there
+            .libraries
+            .get(name)
+            .filter(|it| !it.is_wrong() && it.rule == Some(Rule::LdLibraryPath))?;
+        Some(theirs.path.as_ref()?.folder().to_path_buf())
+            .filter(|folder| own.split(':').all(|it| Path::new(it) != folder))
+    };
+    let folders: Vec<PathBuf> =
+        finding.libraries.iter().map(folder).unique().collect::<Option<_>>()?;
+    (!folders.is_empty()).then(|| {
+        Fix::command(
+            "Give it the path that works elsewhere",
+            fix::prepend("LD_LIBRARY_PATH", &folders),
+        )
+    })
 }
 
 /// The folders above the same program, or the same release of a library, on the two sides.
@@ -102,7 +127,8 @@ impl Pair<'_> {
 
     fn libraries(&self) -> Vec<Difference> {
         let compare = |(name, ours, theirs): (&String, Option<&Request>, Option<&Request>)| {
-            let explains = ours.is_some_and(is_wrong) != theirs.is_some_and(is_wrong);
+            let explains =
+                ours.is_some_and(Request::is_wrong) != theirs.is_some_and(Request::is_wrong);
             let is_same = |(ours, theirs): (&Request, &Request)| {
                 let places = ours.path.as_ref().zip(theirs.path.as_ref());
                 let is_unversioned = [ours, theirs]
@@ -120,7 +146,7 @@ impl Pair<'_> {
                     (Some(fault), origin) => {
                         format!("{name} ({}) {fault}", origin.unwrap_or_default())
                     }
-                    (None, Some(origin)) => format!("{name} is {origin}"),
+                    (None, Some(origin)) => format!("{name} loads ({origin})"),
                     (None, None) => format!("{name} is {}", ours.status),
                 },
             };
@@ -140,7 +166,7 @@ impl Pair<'_> {
             let alone = self.both().filter_map(|(name, ours, theirs)| {
                 ours.xor(theirs)
                     .filter(|it| {
-                        ours.is_some() == is_ours && !is_wrong(it) && crate::catalog::is_cuda(name)
+                        ours.is_some() == is_ours && !it.is_wrong() && crate::catalog::is_cuda(name)
                     })
                     .map(|_| name)
             });

@@ -105,7 +105,15 @@ pub(super) fn summarise(command: &str, tallies: &[Tally], comparison: Comparison
         tallies.iter().flat_map(|it| it.outcome().findings.iter().map(move |finding| (it, finding)))
     {
         let at = *places.entry((finding.code, &finding.libraries)).or_insert_with(|| {
-            findings.push((finding.clone(), Vec::new()));
+            let borrowed = tallies
+                .iter()
+                .rev()
+                .find_map(|it| differences::borrowed_fix(finding, tally.outcome(), it.outcome()));
+            let fixes = borrowed
+                .into_iter()
+                .chain(finding.fixes.clone())
+                .unique_by(|fix| fix.command.clone().ok_or(fix.summary.clone()));
+            findings.push((Finding { fixes: fixes.collect(), ..finding.clone() }, Vec::new()));
             findings.len() - 1
         });
         findings[at].1.extend(&tally.ranks);

@@ -25,10 +25,6 @@ pub(super) struct Outcome {
 /// What two equal outcomes have in common. Variables differ between healthy ranks, and are left out.
 pub(super) type Key = (Vec<(String, Status, bool, String)>, Vec<Code>, Vec<(String, String)>);
 
-pub(super) fn is_wrong(request: &Request) -> bool {
-    request.failed() || request.is_misfit()
-}
-
 impl Outcome {
     /// Of those processes of `report` that have `rank`, or else of all of it.
     pub(super) fn of(report: &Report, rank: Option<(u32, u32)>) -> Self {
@@ -58,7 +54,7 @@ impl Outcome {
             .filter(matters);
         let requests = requests
             .sorted_by_key(|it| {
-                (!is_wrong(it), it.foreseen, it.rule == Some(crate::model::Rule::Loaded))
+                (!it.is_wrong(), it.foreseen, it.rule == Some(crate::model::Rule::Loaded))
             })
             .collect_vec();
         let asker = requests
@@ -109,11 +105,13 @@ impl Outcome {
         (self.libraries.iter().map(library).collect(), codes.collect(), self.facts.clone())
     }
 
-    /// How bad it is: its errors and failures, and then how little it loaded.
+    /// How bad it is: its errors, failures and ending, and then how little it loaded.
     pub(super) fn trouble(&self) -> impl Ord + use<> {
         let errors = self.findings.iter().filter(|it| it.severity == Severity::Error).count();
-        let wrong = self.libraries.values().filter(|it| is_wrong(it)).count();
-        (errors, wrong, std::cmp::Reverse(self.libraries.len()))
+        let wrong = self.libraries.values().filter(|it| it.is_wrong()).count();
+        let ended_badly =
+            self.facts.iter().any(|(name, text)| name == "ending" && text != "exit status 0");
+        (errors, wrong, ended_badly, std::cmp::Reverse(self.libraries.len()))
     }
 
     /// It, in a few words.

@@ -19,6 +19,7 @@ mod overwritten;
 pub mod prepare;
 pub mod quoted;
 pub mod releases;
+mod remedy;
 pub mod scanning;
 mod shadowed;
 mod stale_loader_cache;
@@ -27,13 +28,13 @@ mod unversioned_name;
 mod wrong_soname;
 
 use itertools::Itertools;
+pub use remedy::Remedy;
 
 use crate::catalog;
-use crate::host::{Distribution, Machine, Toolkit};
+use crate::host::Machine;
 use crate::model::prose::demangle;
 use crate::model::{
-    Code, CudaVersion, DriverVersion, Ending, FilePath, Finding, Fix, Process, Request, Severity,
-    Status, Via, prose,
+    Code, DriverVersion, Ending, Finding, Process, Request, Severity, Status, Via, prose,
 };
 use crate::predict::Build;
 use crate::smoke::Probe;
@@ -64,75 +65,6 @@ pub struct Diagnosis<'a> {
     pub requests: Vec<&'a Request>,
     /// Its cures, best first.
     pub remedies: Vec<Remedy<'a>>,
-}
-
-/// A kind of cure for the requests of a diagnosis.
-pub enum Remedy<'a> {
-    /// Take the folders of the wrong copies off `LD_LIBRARY_PATH`.
-    DropPathEntries,
-    /// Make the loader find the right copies, which are on the machine.
-    Reach,
-    /// Install the libraries.
-    Install,
-    /// Install them on a machine that we cannot see.
-    InstallAnywhere,
-    /// Install a newer release of them.
-    Upgrade,
-    /// Install again the packages that own the files that were found.
-    Reinstall,
-    /// Install these distributions again.
-    Restore(Vec<&'a Distribution>),
-    /// Install the driver, or bring it into a container.
-    InstallDriver,
-    /// Upgrade the driver to one that supports this CUDA.
-    NewerDriver(CudaVersion),
-    /// Install a build of the package that suits the driver and the GPU.
-    OtherBuild(&'a Build),
-    /// Install the framework's build with CUDA.
-    GpuBuild(&'a Build),
-    /// Install the build of an extension that goes with its framework.
-    Match {
-        /// The framework's distribution, if the symbols tell.
-        framework: Option<&'a str>,
-        /// The extension's, if it has one.
-        extension: Option<&'a Distribution>,
-    },
-    /// Remove the files that were found, and install the real ones.
-    Replace,
-    /// Remove these files.
-    Remove(Vec<FilePath>),
-    /// Rebuild the loader's cache, after adding this folder to it.
-    Ldconfig(Option<FilePath>),
-    /// Of two distributions that overwrite each other, have only one.
-    KeepOne {
-        /// That one.
-        keep: &'a Distribution,
-        /// The other.
-        drop: &'a Distribution,
-    },
-    /// Put one toolkit's libraries on `LD_LIBRARY_PATH` in place of another's.
-    SwapToolkit {
-        /// The one that is there.
-        from: &'a Toolkit,
-        /// The one that should be.
-        to: &'a Toolkit,
-    },
-    /// Have nvcc use a gcc of this major or older.
-    OlderGcc(u32),
-    /// Give XLA its libdevice and ptxas.
-    Libdevice(&'a Build),
-    /// Give the linker this driver as `libcuda.so`.
-    LinkerName(FilePath),
-    /// Load this library when the program starts.
-    Preload(std::path::PathBuf),
-    /// Something that needs no fitting to the machine.
-    Ready(Fix),
-}
-
-impl Remedy<'_> {
-    fn advice(summary: impl Into<String>) -> Self {
-        Self::Ready(Fix::advice(summary))
-    }
 }
 
 /// The failed requests that no cause has explained yet.

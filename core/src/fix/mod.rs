@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 pub use rehearsal::Rehearsal;
+pub use shell::prepend;
 
 use crate::diagnose::{Case, Diagnosis, Remedy};
 use crate::host::Environment;

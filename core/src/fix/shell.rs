@@ -23,8 +23,9 @@ fn joined(paths: &[PathBuf]) -> String {
     quote(paths.iter().map(OsString::from).collect_vec().join(OsStr::new(":")))
 }
 
-/// An empty entry would mean the working directory, so the colon comes only with a value.
-pub(super) fn prepend(variable: &str, paths: &[PathBuf]) -> String {
+/// The line that puts `paths` first in `variable`. An empty entry would mean the working directory, so
+/// the colon comes only with a value.
+pub fn prepend(variable: &str, paths: &[PathBuf]) -> String {
     format!("export {variable}={}\"${{{variable}:+:${variable}}}\"", joined(paths))
 }
 

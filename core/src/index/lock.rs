@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use itertools::Itertools;
-use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use url::Url;
 
-use super::Destination;
+use super::tags::preference;
+use super::{Destination, Pin};
 use crate::host::parse_requirement;
 use crate::model::{Version, without_secrets};
 
@@ -16,6 +15,8 @@ use crate::model::{Version, without_secrets};
 pub struct Locked {
     /// The wheels to install.
     pub wheels: Vec<Url>,
+    /// Releases whose wheels are still to be looked up.
+    pub pins: Vec<Pin>,
     /// The packages that have none for the destination.
     pub unsuited: Vec<String>,
 }
@@ -79,31 +80,4 @@ pub fn wheels_of_lock(
         }
     }
     Ok(locked)
-}
-
-/// How well the wheel at `url` suits `destination` by the tags in its name, if it does at all.
-fn preference(url: &Url, destination: Destination) -> Option<(u32, u32)> {
-    let name = percent_decode_str(url.path()).decode_utf8_lossy();
-    let (platforms, abi, pythons) = name.strip_suffix(".whl")?.rsplit('-').next_tuple()?;
-    let minor = destination.python.version.as_ref().map(Version::minor);
-    let python =
-        |tag: &str| match (tag.strip_prefix("cp3").and_then(|it| it.parse::<u32>().ok()), abi) {
-            (None, _) => tag.starts_with("py3").then_some(0),
-            (Some(built), "abi3") => minor.is_none_or(|minor| built <= minor).then_some(1),
-            (Some(built), _) => {
-                (minor.is_none_or(|minor| built == minor) && !abi.ends_with('t')).then_some(built)
-            }
-        };
-    let platform = |tag: &str| {
-        let glibc = match tag.strip_suffix(destination.setup.architecture.name()).unwrap_or(tag) {
-            "any" => 0,
-            "linux_" => 1,
-            "manylinux1_" => 5,
-            "manylinux2010_" => 12,
-            "manylinux2014_" => 17,
-            other => other.strip_prefix("manylinux_2_")?.strip_suffix('_')?.parse().ok()?,
-        };
-        destination.setup.glibc.as_ref().is_none_or(|there| glibc <= there.minor()).then_some(glibc)
-    };
-    pythons.split('.').filter_map(python).max().zip(platforms.split('.').filter_map(platform).max())
 }

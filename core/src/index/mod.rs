@@ -1,14 +1,17 @@
 //! From requirements and lock files to the addresses of wheels. Resolving is uv's or pip's job.
 
 mod lock;
+mod pins;
 mod requirements;
 mod resolver;
 mod settings;
+mod tags;
 
 use std::io::{self, Read};
 use std::path::Path;
 
 pub use lock::{Locked, wheels_of_lock};
+pub use pins::Pin;
 pub use requirements::Requirements;
 pub use resolver::Resolver;
 pub use settings::Settings;

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use itertools::Itertools;
 
-use super::{Destination, Locked, Settings, wheels_of_lock};
+use super::{Destination, Locked, Settings, pins};
 use crate::files::Files;
 use crate::host::Environment;
 use crate::model::{Version, without_secrets};
@@ -79,13 +79,8 @@ impl Resolver {
         match self {
             Self::Uv(program) => {
                 let mut command = Command::new(program);
-                command.args([
-                    "pip",
-                    "compile",
-                    "-",
-                    "--format=pylock.toml",
-                    "--only-binary=:all:",
-                ]);
+                command.args(["pip", "compile", "-", "--only-binary=:all:", "--no-annotate"]);
+                command.args(["--emit-index-annotation", "--emit-find-links", "--strip-extras"]);
                 command.args([
                     "--no-header",
                     "--no-python-downloads",
@@ -102,9 +97,9 @@ impl Resolver {
                         platform(glibc)
                     ));
                 }
-                let lock = answer(&mut command, &lines.join("\n"))?;
-                wheels_of_lock(&lock, &Environment::current().directory, destination)
-                    .map_err(|it| format!("its answer {it}"))
+                let answer = answer(&mut command, &lines.join("\n"))?;
+                let (pins, wheels) = pins::parse(&answer, &Environment::current().directory)?;
+                Ok(Locked { wheels, pins, ..Locked::default() })
             }
             Self::Pip { python, folder } => {
                 let mut command = Command::new(python);
@@ -131,7 +126,7 @@ impl Resolver {
                 let wheels = items.map(|item| item["download_info"]["url"].as_str()?.parse().ok());
                 let wheels =
                     wheels.collect::<Option<_>>().ok_or("its answer lacks a wheel's address")?;
-                Ok(Locked { wheels, unsuited: Vec::new() })
+                Ok(Locked { wheels, ..Locked::default() })
             }
         }
     }

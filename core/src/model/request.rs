@@ -98,6 +98,11 @@ impl Request {
         self.status == Status::Ok && self.fault.is_some()
     }
 
+    /// Whether it failed, or loads the wrong file.
+    pub fn is_wrong(&self) -> bool {
+        self.failed() || self.is_misfit()
+    }
+
     /// Whether it failed, and that may matter.
     pub fn is_doubt(&self) -> bool {
         self.failed() && self.uncertain

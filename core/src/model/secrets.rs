@@ -7,22 +7,22 @@ use regex::Regex;
 
 /// `text` without the user, password and query of any URL, and without anything named as a secret.
 pub fn without_secrets(text: &str) -> Cow<'_, str> {
+    static USER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"://[^/\s]*@").expect("the pattern is valid"));
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(
             r#"(?xi)
-              (?P<scheme>://) [^/\s]* @
-            | (?P<address>://[^\s?\#@]*) [?] [^\s'"]*
+              (?P<address>://[^\s?\#@]*) [?] [^\s'"]*
             | (?P<label>(?:token|secret|passw(?:or)?d|api[_-]?key|access[_-]?key)[\w-]*['"]?\s*[=:]\s*['"]?|bearer\s+) [^\s'":,;]+
             | \b(?:hf_|gh[opsu]_|glpat-|sk-|xox[bp]-|AKIA)[\w-]{16,}"#,
         )
         .expect("the pattern is valid")
     });
-    // A URL may have both a user and a query, and one pass takes out only the first.
-    match SECRET.replace_all(text, "${scheme}${address}${label}") {
-        Cow::Owned(once) => {
-            Cow::Owned(SECRET.replace_all(&once, "${scheme}${address}${label}").into_owned())
+    match USER.replace_all(text, "://") {
+        Cow::Borrowed(text) => SECRET.replace_all(text, "${address}${label}"),
+        Cow::Owned(text) => {
+            Cow::Owned(SECRET.replace_all(&text, "${address}${label}").into_owned())
         }
-        same @ Cow::Borrowed(_) => same,
     }
 }
 

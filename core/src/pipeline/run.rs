@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::foresight::Foresight;
+use crate::catalog;
+use crate::compare;
 use crate::diagnose::{Case, cpu_only_build, device, prepare, tracing};
 use crate::files::Files;
 use crate::host::{Compilers, Environment, Leads, LoaderSetup, Machine, Python};
@@ -13,7 +15,6 @@ use crate::loader::{Change, Loader};
 use crate::model::{Ending, Evidence, Process, Program, Report, Request, Severity, Status};
 use crate::smoke::{Failure, Probe, Prober};
 use crate::trace::{Replay, Trace, replay};
-use crate::{catalog, compare};
 
 /// A build or a shell loop starts thousands of processes that have nothing to do with CUDA.
 const MOST_BYSTANDERS: usize = 100;

@@ -132,11 +132,22 @@ impl Client {
         Self { agent: settings.build().into(), access }
     }
 
-    /// Asks for `range` of `url`, and gives the answer with the URL that gave it.
+    /// The text of the page at `url`, of up to `most` bytes, with the URL that gave it.
+    pub fn page(&self, url: &Url, most: u64) -> Result<(Url, String), RemoteError> {
+        retrying(|| {
+            let (url, mut response) = self.get(url, None)?;
+            Ok((
+                url,
+                response.body_mut().with_config().limit(most).lossy_utf8(true).read_to_string()?,
+            ))
+        })
+    }
+
+    /// Asks for `range` of `url`, or for a page, and gives the answer with the URL that gave it.
     pub(super) fn get(
         &self,
         url: &Url,
-        range: &Range<u64>,
+        range: Option<&Range<u64>>,
     ) -> Result<(Url, Response<Body>), RemoteError> {
         let mut url = url.clone();
         for _ in 0..=MOST_REDIRECTS {
@@ -144,8 +155,13 @@ impl Client {
             let _ = (bare.set_username(""), bare.set_password(None));
             bare.set_fragment(None);
             let mut request = self.agent.get(bare.as_str());
-            request =
-                request.header(header::RANGE, format!("bytes={}-{}", range.start, range.end - 1));
+            request = match range {
+                Some(range) => request
+                    .header(header::RANGE, format!("bytes={}-{}", range.start, range.end - 1)),
+                None => {
+                    request.header(header::ACCEPT, "text/html, application/vnd.pypi.simple.v1+html")
+                }
+            };
             // Each hop gets only what is known for its own server, so no login follows a redirect.
             if let Some(Login(user, password)) = Login::of(&url).or_else(|| self.login(&url)) {
                 let basic = BASE64_STANDARD.encode(format!("{user}:{password}"));

@@ -94,7 +94,7 @@ impl Remote {
         downloads: Downloads,
     ) -> Result<Self, RemoteError> {
         retrying(|| {
-            let (direct, response) = client.get(url, &(0..BLOCK))?;
+            let (direct, response) = client.get(url, Some(&(0..BLOCK)))?;
             let temporary =
                 NamedTempFile::new_in(&downloads.store.folder).map_err(|error| no_room(&error))?;
             let (version, length) = (version(&response), response.body().content_length());
@@ -173,10 +173,10 @@ impl Remote {
 
     fn fetch(&self, range: &Range<u64>) -> io::Result<()> {
         let attempt = || {
-            let (_, response) = match self.client.get(&self.direct, range) {
+            let (_, response) = match self.client.get(&self.direct, Some(range)) {
                 // The signed address that a redirect gave may have run out.
                 Err(RemoteError::Refused(_)) if self.direct != self.url => {
-                    self.client.get(&self.url, range)
+                    self.client.get(&self.url, Some(range))
                 }
                 answer => answer,
             }?;

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::history::Call;
 use super::{Image, Trace, silent};
 use crate::catalog;
+use crate::host::Environment;
 use crate::loader::{Change, Load, Loader, ObjectId, Outcome, Process};
 use crate::model::{self, Evidence, Fault, FilePath, Request, Soname, Status, text_of};
 
@@ -50,11 +51,8 @@ pub fn replay(trace: &Trace, loader: Loader, change: Option<&Change>) -> Replay 
             rank: image.environment.rank().map(|(rank, _)| rank),
             job_size: image.environment.rank().map(|(_, size)| size),
             environment: environment.reported(),
-            changed: image
-                .changed
-                .iter()
-                .map(|(name, value)| (text_of(name), text_of(value)))
-                .collect(),
+            changed: Environment { variables: image.changed.clone(), ..Environment::default() }
+                .reported(),
         };
         let (obstacle, is_modelled) =
             if image.traced { (None, true) } else { silent::obstacle(loader, image, &executable) };

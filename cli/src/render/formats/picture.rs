@@ -45,7 +45,7 @@ fn edge(column: usize, from: usize, to: usize, tone: &str) -> Markup {
 
 pub(super) fn draw(report: &Report) -> Option<Markup> {
     let all = report.requests.iter().filter(|request| requests::matters(report, request));
-    let all = all.sorted_by_key(|it| (!it.failed() && !it.is_misfit(), asker(it))).collect_vec();
+    let all = all.sorted_by_key(|it| (!it.is_wrong(), asker(it))).collect_vec();
     let rows = all.iter().unique_by(|it| requests::key(it)).take(MOST_ROWS).collect_vec();
     let row_of = |request: &Request| {
         rows.iter().position(|row| requests::key(row) == requests::key(request))

@@ -110,7 +110,13 @@ fn clash(one: Choice, other: Choice) -> Option<Clash> {
         (Build(it), Toolkit(toolkit)) => (!takes(it, toolkit.cuda)).then(|| {
             (Code::OtherVersion, format!("{} needs the libraries of CUDA {}, from its own wheels or from a toolkit beside {}", title(it), it.cuda, toolkit.cuda))
         }),
-        (Build(it), Cudnn(release)) => {
+        // From CUDA 12 both get cuDNN from one wheel, of which an environment has one version.
+(Build(it), Build(other)) if it.cuda.major() == other.cuda.major() && it.cuda.major() >= 12 => {
+    let (ours, theirs) = (it.cudnn.as_ref()?.major(), other.cudnn.as_ref()?.major());
+    let text = format!("{} needs cuDNN {ours} and {} needs {theirs}, and pip installs only one in an environment", title(it), title(other));
+    (ours != theirs).then_some((Code::OtherVersion, text))
+}
+(Build(it), Cudnn(release)) => {
             let wanted = it.cudnn.as_ref()?;
             let fits = wanted.major() == release.last.major() && wanted.minor() <= release.last.minor();
             (!fits).then(|| (Code::OtherVersion, format!("{} needs cuDNN {wanted}, or a later {}", title(it), wanted.major())))
@@ -227,6 +233,12 @@ pub fn judge(terms: &[Term]) -> (Vec<Fact>, Vec<Finding>) {
         .iter()
         .filter_map(|it| if let Choice::Build(build) = it { Some(*build) } else { None });
     let mut facts = builds.clone().map(describe::build).collect_vec();
+    if facts.len() > 1 {
+        facts.push(Fact::doubt(
+            "pins",
+            "each may pin NVIDIA's wheels more exactly; `cudatrace scan` resolves them together",
+        ));
+    }
     let toolkits = chosen
         .iter()
         .filter_map(|it| if let Choice::Toolkit(it) = it { Some(it.cuda) } else { None });

@@ -42,17 +42,21 @@ impl FromStr for Term {
                 text.trim_end_matches('.').rsplit(['/', '\\']).next().unwrap_or(text).to_owned(),
             ));
         }
+        if text.contains(['<', '>', '~', '!']) {
+            return Err("is a range; give one release, or the name alone for any".to_owned());
+        } else if let Ok(driver) = text.parse()
+            && text.contains('.')
+        {
+            return Ok(Self::Driver(driver));
+        }
         let at = text
-            .find(['=', ':', '~', '>', '<', '[', ' '])
+            .find(['=', ':', '[', ' '])
             .or_else(|| text.find(|c: char| c.is_ascii_digit()))
             .unwrap_or(text.len());
         let (name, rest) = text.split_at(at);
         let (name, value) = (
             normalise(name),
-            rest.rsplit(']')
-                .next()
-                .unwrap_or(rest)
-                .trim_start_matches(['=', ':', '~', '>', '<', ' ', 'v']),
+            rest.rsplit(']').next().unwrap_or(rest).trim_start_matches(['=', ':', ' ', 'v']),
         );
         // In `jax 4090`, the number is a GPU.
         let version = || {
@@ -90,8 +94,10 @@ impl FromStr for Term {
                 let gpu = if name == "gpu" { value } else { text };
                 let capability =
                     gpu.parse().ok().filter(|_| ["sm", "compute", "gpu"].contains(&name));
-                let known =
-                    capability.or_else(|| Some(catalog::architecture_of_gpu(gpu)?.capability));
+                // No model has a dot in its name, so a version that follows one is not a part of it.
+                let model =
+                    || catalog::architecture_of_gpu(gpu).filter(|_| !gpu.contains(['.', '=']));
+                let known = capability.or_else(|| Some(model()?.capability));
                 let examples = "is no library, release or GPU that we know. Terms are like libcudnn.so.6, torch==2.5, cuda=11.6, cudnn=8.9, driver=510.47, gcc=13, sm_61 or 'RTX 4090'";
                 known.map(Self::Gpu).ok_or_else(|| examples.to_owned())
             }

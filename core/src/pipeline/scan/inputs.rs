@@ -130,10 +130,19 @@ fn one(path: &Path, extras: &[String], scan: &Scan, stage: &Stage) -> Result<Inp
         return Ok(match Python::interpreter_in(files, &folder) {
             Some(interpreter) => Input::Environment(interpreter),
             None if !files.glob(&folder, "*.dist-info").is_empty() => Input::Site(folder),
-            None => Input::Loose(
-                folder.clone(),
-                binaries_under(files, folder).map_err(|it| InputError::new(path, it))?,
-            ),
+            None => match binaries_under(files, folder.clone())
+                .map_err(|it| InputError::new(path, it))?
+            {
+                none if none.is_empty()
+                    && crate::catalog::framework(&normalise(&name)).is_some() =>
+                {
+                    return Err(InputError::new(
+                        path,
+                        format!("is a folder with no binaries; for the package, write '{name}>0'"),
+                    ));
+                }
+                binaries => Input::Loose(folder, binaries),
+            },
         });
     }
     let file = files.tidy(&inside);

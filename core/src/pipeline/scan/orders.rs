@@ -12,7 +12,7 @@ use super::parallel::{CONNECTIONS, in_parallel};
 use super::{Progress, Scan};
 use crate::files::Archive;
 use crate::host::{Python, Supply, parse_requirement};
-use crate::index::{self, Destination, Locked, Requirements, Resolver, Settings};
+use crate::index::{self, Destination, Locked, Pin, Requirements, Resolver, Settings};
 use crate::model::{FilePath, prose, text_of, without_secrets};
 use crate::pipeline::InputError;
 use crate::pipeline::target::Stage;
@@ -42,8 +42,8 @@ impl<'a> Order<'a> {
             || [".whl", ".gz", ".tgz", ".zip"].iter().any(|end| text_of(&bare).ends_with(end))
             || bare.symlink_metadata().is_ok()
             || stage.files.exists(scan.target.inside(stage, &bare));
-        match word.extension().and_then(|extension| extension.to_str()) {
-            Some("toml") => Some(Self::Lock(word)),
+        match word.extension().map(|extension| text_of(extension).to_lowercase()).as_deref() {
+            Some("toml" | "lock") => Some(Self::Lock(word)),
             Some("txt" | "in") => Some(Self::List(word)),
             _ if is_file && !text.contains("://") => None,
             _ => Some(Self::Requirement(text, parse_requirement(text)?.name.to_string())),
@@ -102,7 +102,9 @@ pub(super) fn fill(
     } else if errors.is_empty() && titles != Path::new("") {
         errors.push(InputError::new(&titles, "has no requirement in it"));
     }
-    let (sets, failures): (Vec<Locked>, Vec<_>) = sets.into_iter().partition_result();
+    let client = Arc::new(Client::new(settings.access(&requirements.lines)));
+    let located = sets.into_iter().map(|set| locate(set?, &client, destination));
+    let (sets, failures): (Vec<Locked>, Vec<_>) = located.partition_result();
     errors.extend(failures);
     let unsuited = sets.iter().flat_map(|set| &set.unsuited);
     errors.extend(unsuited.map(|name| {
@@ -112,7 +114,7 @@ pub(super) fn fill(
     let addresses =
         direct.into_iter().chain(sets.iter().flat_map(|set| &set.wheels).map(|url| (url, None)));
     let addresses = addresses.unique_by(|(url, _)| *url).collect_vec();
-    let client = Arc::new(Client::new(settings.access(&requirements.lines)));
+
     let is_named = |name: &str| {
         orders.iter().any(|order| matches!(order, Order::Requirement(_, it) if it == name))
     };
@@ -135,7 +137,28 @@ pub(super) fn fill(
     errors.into_iter().map(Err).chain(kept).collect()
 }
 
+/// `set`, with a wheel for each of its pins.
+fn locate(
+    mut set: Locked,
+    client: &Client,
+    destination: Destination,
+) -> Result<Locked, InputError> {
+    let find = |pin: &Pin| {
+        pin.locate(client, destination).map_err(|it| InputError::new(pin.to_string().as_ref(), it))
+    };
+    let wheels: Vec<Url> =
+        in_parallel(&set.pins, CONNECTIONS, find, || {}).into_iter().try_collect()?;
+    set.wheels.extend(wheels);
+    Ok(set)
+}
+
 fn read_lock(path: &Path, destination: Destination) -> Result<Locked, InputError> {
+    if path.ends_with("pyproject.toml") || path.extension().is_some_and(|it| it == "lock") {
+        return Err(InputError::new(
+            path,
+            "is not a pylock.toml; export one, as with `uv export -o pylock.toml`",
+        ));
+    }
     let text = index::read_text(path)
         .map_err(|error| InputError::new(path, format!("cannot be read: {error}")))?;
     let folder = std::path::absolute(path).unwrap_or_default().with_file_name("");

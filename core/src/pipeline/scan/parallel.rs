@@ -22,7 +22,12 @@ pub(super) fn in_parallel<J: Sync, R: Send>(
     let serve = || std::iter::from_fn(take).map(|index| (index, work(&jobs[index]))).collect_vec();
     let results = std::thread::scope(|scope| {
         let start = |running| {
-            std::thread::Builder::new().spawn_scoped(scope, move || (serve(), drop(running)).0).ok()
+            std::thread::Builder::new()
+                .spawn_scoped(scope, move || {
+                    let _until_done = running;
+                    serve()
+                })
+                .ok()
         };
         let workers =
             std::iter::repeat_n(running, threads.min(jobs.len())).filter_map(start).collect_vec();

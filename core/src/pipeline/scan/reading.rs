@@ -78,7 +78,11 @@ pub(super) fn read(
         true => CONNECTIONS,
         false => std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS),
     };
-    let work = |job: &Job| (job.run(files), job.is_done.store(true, Ordering::Relaxed)).0;
+    let work = |job: &Job| {
+        let result = job.run(files);
+        job.is_done.store(true, Ordering::Relaxed);
+        result
+    };
     let results =
         in_parallel(&jobs, threads, work, || progress(sum(done), sum(|job| job.member.size())));
     let mut readings = wheels.iter().map(|_| Reading::default()).collect_vec();
