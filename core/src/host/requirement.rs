@@ -25,8 +25,11 @@ pub struct Requirement {
 
 /// `text` as a requirement of PEP 508, if it is one.
 pub fn parse_requirement(text: &str) -> Option<pep508_rs::Requirement> {
-    // The parser panics on a name that ends in punctuation and on text that is not ASCII, and it
-    // recurses without limit.
+    // The parser recurses without limit, and panics on a name that ends in punctuation, on text that
+    // is not ASCII, on `~=` after a string and on a number that fills 64 bits.
+    static HAZARD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"[^[:ascii:]]|['"]\s*~=|['".]\d{19}"#).expect("the pattern is valid")
+    });
     static START: LazyLock<Regex> = LazyLock::new(|| {
         let name = "[[:alnum:]](?:[[:alnum:]._-]*[[:alnum:]])?";
         Regex::new(&format!(
@@ -34,7 +37,7 @@ pub fn parse_requirement(text: &str) -> Option<pep508_rs::Requirement> {
         ))
         .expect("the pattern is valid")
     });
-    (text.is_ascii()
+    (!HAZARD.is_match(text)
         && START.is_match(text)
         && text.matches(['(', '\'', '"']).count() <= MOST_MARKS)
         .then(|| text.parse().ok())?
@@ -150,7 +153,14 @@ mod tests {
     fn what_would_crash_the_parser_is_no_requirement() {
         assert!(parse_requirement("a.b[c-d, e] >=1 ; os_name == 'posix'").is_some());
         let nested = format!("a; {}", "(".repeat(100_000));
-        for text in ["a-", "a[b.]", "a; os_name == 'x' an\u{fffd} 'y'", &nested] {
+        for text in [
+            "a-",
+            "a[b.]",
+            "a; 'x' ~= os_name",
+            "a; python_version <= '3.18446744073709551615'",
+            "a; os_name == 'x' an\u{fffd} 'y'",
+            &nested,
+        ] {
             assert!(parse_requirement(text).is_none(), "{text}");
         }
     }
