@@ -7,6 +7,7 @@ mod drivers;
 mod installs;
 mod jobs;
 mod logs;
+mod pins;
 mod programs;
 mod remote;
 mod scans;

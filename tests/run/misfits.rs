@@ -81,7 +81,7 @@ fn a_cudnn_older_than_the_frameworks_is_shadowing_or_too_old() {
     let outcome = sandbox
         .report(&format!("LD_LIBRARY_PATH=$PWD/old cudatrace {program}"))
         .expect(&["library-too-old"]);
-    assert!(outcome.fix().contains("==8.6.*"), "{}", outcome.fix());
+    assert!(outcome.fix().contains("nvidia-cudnn-cu11==8.6.*"), "{}", outcome.fix());
 }
 
 #[test]

@@ -90,3 +90,40 @@ fn a_framework_without_cuda_is_a_warning() {
     assert_eq!(outcome.status, Some(0));
     assert!(outcome.fix().contains("uninstall -y torch && "), "{}", outcome.fix());
 }
+
+#[test]
+fn an_extension_is_told_which_framework_it_lacks() {
+    let script = format!(
+        "{TORCH} empty stubs/libc10_cuda.so; empty stubs/libcaffe2.so
+        package fast 1; empty $PACKAGE/fast/_C.so stubs/libc10_cuda.so
+        package old 1; empty $PACKAGE/old/_C.so stubs/libcaffe2.so"
+    );
+    let sandbox = with_wheels(&script, &["fast-1", "old-1"]);
+    let outcome = scan(&sandbox, "fast-1.whl").expect(&["cpu-only-build"]);
+    assert!(outcome.fix().contains("uninstall -y torch && "), "{}", outcome.fix());
+    scan(&sandbox, "old-1.whl").expect(&["abi-mismatch"]);
+    sandbox.build("rm -r env/lib/*/site-packages/*");
+    let outcome = scan(&sandbox, "fast-1.whl").expect(&["not-installed"]);
+    assert!(outcome.fix().contains("pip install 'torch=="), "{}", outcome.fix());
+}
+
+#[test]
+fn a_plug_in_for_an_absent_framework_is_optional() {
+    let script = "package demo 1; empty stubs/libtorch.so; empty $PACKAGE/demo/_ext.so
+        empty $PACKAGE/demo/torch_ops.so stubs/libtorch.so stubs/libcudart.so.12";
+    scan(&with_wheels(script, &["demo-1"]), "demo-1.whl").expect(&[]);
+}
+
+#[test]
+fn a_library_for_one_feature_is_a_warning_and_one_for_all_an_error() {
+    let script = format!(
+        "{TORCH} empty stubs/libsound.so
+        for n in 1 2; do package audio $n; empty $PACKAGE/audio/_files.so $SITE/torch/lib/libc10.so stubs/libsound.so; done
+        empty audio-1/audio/_core.so $SITE/torch/lib/libc10.so
+        empty audio-2/audio/_core.so $SITE/torch/lib/libc10.so stubs/libsound.so"
+    );
+    let sandbox = with_wheels(&script, &["audio-1", "audio-2"]);
+    for (wheel, status) in [("audio-1.whl", 0), ("audio-2.whl", 1)] {
+        assert_eq!(scan(&sandbox, wheel).expect(&["not-installed"]).status, Some(status));
+    }
+}

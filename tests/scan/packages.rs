@@ -47,6 +47,22 @@ fn python_code_that_preloads_a_library_reaches_it() {
 }
 
 #[test]
+fn the_names_that_python_code_preloads_may_be_in_a_list_beside_it() {
+    let preload = r#"cd $PACKAGE/*.data/purelib/demo; echo 'ctypes.CDLL(path)' > __init__.py
+        echo '[{"library": "libcublas.so.12"}]' > _preload.json"#;
+    let sandbox = with_wheels(&format!("{EXTENSION} extension; ({preload})"), &["demo-1.0"]);
+    scan(&sandbox, "'demo-1.0.whl[gpu]'").expect(&[]);
+}
+
+#[test]
+fn of_binaries_for_several_releases_of_a_library_one_is_enough() {
+    let script = "package demo 1; for n in 4 5 6; do empty $n/libav.so.$n; empty $PACKAGE/demo/libcodec$n.so $n/*; done";
+    let sandbox = with_wheels(script, &["demo-1"]);
+    assert_eq!(scan(&sandbox, "demo-1.whl").finding("not-installed").libraries, ["libav.so.6"]);
+    sandbox.report("LD_LIBRARY_PATH=5 cudatrace scan --python env demo-1.whl").expect(&[]);
+}
+
+#[test]
 fn what_is_installed_is_judged_and_a_conflict_is_told() {
     let installed = "nvidia nvidia-cublas-cu12 12.1.3.1 cublas libcublas.so.12";
     let sandbox =
@@ -133,6 +149,8 @@ fn a_bundled_cudnn_dispatcher_needs_the_rest_of_cudnn() {
         ["libcudnn_cnn.so.9", "libcudnn_graph.so.9", "libcudnn_ops.so.9"]
     );
     assert!(outcome.fix().contains("'nvidia-cudnn-cu12==9.1.*'"), "{}", outcome.fix());
+    let before_wheels = with_wheels(&script.replace("9.1.0", "8.1.1"), &["demo-1"]);
+    assert!(scan(&before_wheels, "demo-1.whl").fix().contains("'nvidia-cudnn-cu12==8.8.*'"));
 }
 
 #[test]

@@ -13,6 +13,7 @@ struct Row {
     major: Option<u32>,
     cuda: u32,
     pip: Option<String>,
+    since: Option<Version>,
     folder: Option<String>,
     conda: Option<String>,
     apt: Option<String>,
@@ -46,6 +47,14 @@ pub struct Wheel {
     pub pin: String,
     /// Where its libraries land, under site-packages.
     pub folder: &'static str,
+    since: Option<&'static Version>,
+}
+
+impl Wheel {
+    /// Pins it to the minor release of `version`, or to its first if that has no wheel.
+    pub fn pin_near(&mut self, version: &Version) {
+        self.pin = minor_of(self.since.map_or(version, |since| since.max(version)));
+    }
 }
 
 /// The packages that have the library `name`, from the release nearest to `cuda` that has it.
@@ -69,6 +78,9 @@ pub fn package(name: &str, cuda: CudaVersion) -> Option<Package> {
         .filter(|row| !is_toolkit || row.cuda == cuda.major)
         .min_by_key(|row| (row.cuda.abs_diff(cuda.major), std::cmp::Reverse(row.major)))?;
     let cuda = if row.cuda == cuda.major { cuda } else { super::newest_minor(row.cuda) };
+    // A driver may support a CUDA that was never released, as 565 does 12.7.
+    let released = super::toolkit_releases().iter().rfind(|release| release.cuda <= cuda);
+    let cuda = released.map_or(cuda, |release| release.cuda);
     let major = major.or(row.major);
     let words = |template: &Option<String>| {
         let text =
@@ -76,25 +88,42 @@ pub fn package(name: &str, cuda: CudaVersion) -> Option<Package> {
         let text = text.replace("{major}", &major.unwrap_or_default().to_string());
         text.split_whitespace().map(str::to_owned).collect()
     };
-    let wheel = row.pip.as_deref().zip(row.folder.as_deref());
-    let wheel = wheel.map(|(name, folder)| Wheel { name, pin: pin(identity, major, cuda), folder });
     Some(Package {
         cuda,
-        wheel,
+        wheel: wheel(row, identity, major, cuda),
         conda: words(&row.conda),
         apt: words(&row.apt),
         dnf: words(&row.dnf),
     })
 }
 
-/// A part of the toolkit is pinned to its release in `cuda`, so that the parts fit each other.
-fn pin(identity: Identity, major: Option<u32>, cuda: CudaVersion) -> String {
-    match (super::version_in(identity.component, cuda), identity.component.origin, major) {
-        (Some(version), ..) => format!("=={}.{}.*", version.major(), version.minor()),
-        (None, Origin::Toolkit, _) => format!("=={cuda}.*"),
-        (None, _, Some(major)) => format!("=={major}.*"),
-        (None, _, None) => String::new(),
-    }
+/// A part of the toolkit is pinned to its release in `cuda`, so that the parts fit each other. If
+/// that is from before there were wheels, the first wheel serves, as long as it has the same soname.
+fn wheel(
+    row: &'static Row,
+    identity: Identity,
+    major: Option<u32>,
+    cuda: CudaVersion,
+) -> Option<Wheel> {
+    let since = row.since.as_ref();
+    let pin = match (identity.component.origin, major) {
+        (Origin::Toolkit, _) => {
+            let cuda = since.map_or(cuda, |since| cuda.max(since.into()));
+            if identity.cuda().is_some_and(|range| !range.contains(&cuda)) {
+                return None;
+            }
+            super::version_in(identity.component, cuda).map_or(format!("=={cuda}.*"), minor_of)
+        }
+        (_, Some(major)) if since.is_some_and(|since| major < since.major()) => return None,
+        (_, Some(major)) => format!("=={major}.*"),
+        (_, None) => String::new(),
+    };
+    let since = since.filter(|_| identity.component.origin != Origin::Toolkit);
+    Some(Wheel { name: row.pip.as_deref()?, pin, folder: row.folder.as_deref()?, since })
+}
+
+fn minor_of(version: &Version) -> String {
+    format!("=={}.{}.*", version.major(), version.minor())
 }
 
 /// What one of NVIDIA's wheels holds.
@@ -158,6 +187,9 @@ mod tests {
             ("libcufft.so.11", "12.4", "nvidia-cufft-cu12==11.2.*"),
             ("libcublas.so.13", "12.4", "nvidia-cublas==13.1.*"),
             ("libcublas.so.11", "12.4", "nvidia-cublas-cu11==11.11.*"),
+            ("libcublas.so.11", "11.2", "nvidia-cublas-cu11==11.10.*"),
+            ("libcufft.so.10", "11.3", "nvidia-cufft-cu11==10.7.*"),
+            ("libcublas.so.12", "12.7", "nvidia-cublas-cu12==12.6.*"),
             ("libnvToolsExt.so.1", "12.9", "nvidia-nvtx-cu12==12.8.*"),
         ] {
             let wheel = package(name, cuda.parse().unwrap()).unwrap().wheel.unwrap();
@@ -171,6 +203,9 @@ mod tests {
         let old = package("libcublas.so.10.0", cuda).unwrap();
         assert!(old.wheel.is_none());
         assert_eq!(old.conda, ["cudatoolkit=10.0"]);
+        for name in ["libcupti.so.11.2", "libnvrtc.so.11.1", "libnvinfer.so.8"] {
+            assert!(package(name, cuda).unwrap().wheel.is_none(), "{name}");
+        }
         assert!(package("libcublas.so.99", cuda).is_none());
         assert!(package("libcudnn.so.99", cuda).is_none());
     }

@@ -4,7 +4,7 @@ use super::{Case, Diagnosis, Remedy};
 use crate::model::{Code, Finding, Request, Severity, Status, Via};
 use crate::predict::Build;
 
-pub(super) fn find<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
+pub(super) fn find<'a>(case: &Case<'a>, known: &[Diagnosis]) -> Vec<Diagnosis<'a>> {
     let diagnose = |build: &'a Build| {
         let framework = build.framework.filter(|it| !build.uses_cuda && it.gpu_build.is_some())?;
         let mut installed = case.machine.pythons.iter().flat_map(|python| &python.distributions);
@@ -16,17 +16,20 @@ pub(super) fn find<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
             .overlaps
             .iter()
             .any(|it| [&it.winner.name, &it.loser.name].contains(&&build.name));
+        let summary = format!("{} is a build for the CPU only", build.title);
         if is_overwriter
+            || known.iter().any(|it| it.finding.summary == summary)
             || installed.any(|it| framework.gpu_in.matches(&it.name))
             || case.builds.iter().any(is_same)
         {
             return None;
         }
-        let summary = format!("{} is a build for the CPU only", build.title);
         let cause = "it links against no CUDA library and holds no GPU code, so no driver or toolkit can make it use a GPU";
+        let python = case.machine.python_of(&build.site);
+        let installed = python.and_then(|python| python.distribution(&build.name));
         Some(
             Diagnosis::from(Finding::new(Code::CpuOnlyBuild, Severity::Warning, summary, cause))
-                .with([Remedy::GpuBuild(build)]),
+                .with([Remedy::GpuBuild { framework, python, installed }]),
         )
     };
     case.builds.iter().filter_map(diagnose).collect()

@@ -10,6 +10,7 @@ mod gpu_arch_unsupported;
 mod harmless;
 mod host_runtime;
 mod library_too_old;
+mod missing_framework;
 mod mixed_versions;
 mod no_driver;
 mod not_installed;
@@ -96,6 +97,7 @@ const CAUSES: &[Cause] = &[
     unversioned_name::find,
     no_driver::find,
     other_version::find,
+    missing_framework::find,
     not_installed::cuda,
     not_installed::other,
 ];
@@ -139,7 +141,7 @@ pub fn diagnose<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
     diagnoses.extend(device::find(case));
     diagnoses.extend(driver_too_old::find(case));
     diagnoses.extend(gpu_arch_unsupported::find(case));
-    diagnoses.extend(cpu_only_build::find(case));
+    diagnoses.extend(cpu_only_build::find(case, &diagnoses));
     diagnoses.extend(cpu_only_build::fallback(case));
     diagnoses.extend(harmless::find(case));
     diagnoses

@@ -1,5 +1,7 @@
 //! No version of a library is on the machine.
 
+use itertools::Itertools;
+
 use super::{Case, Diagnosis, Remedy, Unexplained, names, subject};
 use crate::catalog;
 use crate::model::{Code, Request, Sight, Status, prose};
@@ -45,7 +47,8 @@ pub(super) fn other<'a>(
     let requests = unexplained.claim(|request| request.status == Status::Missing)?;
     let summary = format!("{} not installed", subject(&requests, "is", "are"));
     let cause = format!(
-        "{} cannot load without {}, which {} no part of CUDA",
+        "{}{} cannot load without {}, which {} no part of CUDA",
+        if requests.iter().all(|it| it.uncertain) { "a part of " } else { "" },
         case.wanted_by(&requests),
         prose::some_of(names(&requests), 4),
         prose::agree(names(&requests).len(), "is", "are"),
@@ -83,7 +86,10 @@ fn explain<'a>(
 
 /// The releases that `requests` belong to: `CUDA 8.0 and cuDNN 6`.
 pub(super) fn releases(requests: &[&Request]) -> String {
-    prose::some_of(requests.iter().map(|request| release(request.file_name(), request.cuda)), 4)
+    let titles = requests.iter().map(|it| release(it.file_name(), it.cuda)).collect_vec();
+    // `CUDA 11` adds nothing to `CUDA 11.2 to 11.8`.
+    let is_implied = |title: &&String| titles.iter().any(|it| it.starts_with(&format!("{title}.")));
+    prose::some_of(titles.iter().filter(|title| !is_implied(title)), 4)
 }
 
 /// The release that `name` belongs to. `cuda` settles it for a name that spans several.

@@ -1,6 +1,7 @@
 //! The kinds of cure that a diagnosis may ask for. `fix` turns them into commands.
 
-use crate::host::{Distribution, Toolkit};
+use crate::catalog::Framework;
+use crate::host::{Distribution, Python, Toolkit};
 use crate::model::{CudaVersion, FilePath, Fix};
 use crate::predict::Build;
 
@@ -27,7 +28,14 @@ pub enum Remedy<'a> {
     /// Install a build of the package that suits the driver and the GPU.
     OtherBuild(&'a Build),
     /// Install the framework's build with CUDA.
-    GpuBuild(&'a Build),
+    GpuBuild {
+        /// Which.
+        framework: &'a Framework,
+        /// Where.
+        python: Option<&'a Python>,
+        /// The build that it replaces.
+        installed: Option<&'a Distribution>,
+    },
     /// Install the build of an extension that goes with its framework.
     Match {
         /// The framework's distribution, if the symbols tell.

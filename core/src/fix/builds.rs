@@ -1,8 +1,8 @@
 //! Cures that change which build of a package is installed.
 
 use super::{Workshop, installer};
-use crate::catalog;
-use crate::host::Distribution;
+use crate::catalog::{self, Framework};
+use crate::host::{Distribution, Python};
 use crate::model::Fix;
 use crate::predict::Build;
 
@@ -25,17 +25,18 @@ pub(super) fn suitable(workshop: &Workshop, build: &Build) -> Fix {
     }
 }
 
-/// The build with CUDA, in place of one without.
-pub(super) fn with_cuda(workshop: &Workshop, build: &Build) -> Option<Fix> {
-    let (framework, case) = (build.framework?, workshop.case);
-    let python = case.machine.python_of(&build.site);
-    let wanted = catalog::build_for(&framework.name, case.driver().as_ref(), None)
+/// The build with CUDA, in place of any that is installed.
+pub(super) fn with_cuda(
+    workshop: &Workshop,
+    framework: &Framework,
+    python: Option<&Python>,
+    installed: Option<&Distribution>,
+) -> Option<Fix> {
+    let wanted = catalog::build_for(&framework.name, workshop.case.driver().as_ref(), None)
         .or(framework.gpu_build.clone())?;
     let install = installer::pip(python, "", &[wanted]);
-    let installed =
-        python.and_then(|python| python.distribution(&build.name)).filter(|it| it.wheel.is_none());
     // The two builds have the same files, so the old one must go first. A plug-in only adds some.
-    let command = match installed.filter(|_| framework.gpu_in.is_empty()) {
+    let command = match installed.filter(|it| it.wheel.is_none() && framework.gpu_in.is_empty()) {
         Some(old) => format!(
             "{} && {install}",
             installer::pip_uninstall(python, std::slice::from_ref(&old.name))

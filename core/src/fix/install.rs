@@ -136,7 +136,7 @@ fn fitted_to_caller(request: &Request, mut package: Package) -> Package {
         _ => version,
     };
     if let Some((wheel, version)) = package.wheel.as_mut().zip(version) {
-        wheel.pin = format!("=={}.{}.*", version.major(), version.minor());
+        wheel.pin_near(&version);
     }
     package
 }
@@ -147,8 +147,11 @@ fn cuda_for(workshop: &Workshop, request: &Request, newest: bool) -> CudaVersion
     let case = workshop.case;
     let driver = case.machine.summary.driver_cuda;
     let named = catalog::identify(&request.name).and_then(|identity| identity.cuda_major());
-    let major =
-        named.or(request.cuda).unwrap_or(driver.map_or(USUAL_CUDA, |it| it.major.min(USUAL_CUDA)));
+    let built = case.builds.iter().filter_map(|build| Some(build.cuda?.major)).all_equal_value();
+    let major = named
+        .or(request.cuda)
+        .or(built.ok())
+        .unwrap_or(driver.map_or(USUAL_CUDA, |it| it.major.min(USUAL_CUDA)));
     let loaded = case.requests.iter().filter(|it| it.process == request.process && !it.failed());
     let releases = loaded.filter_map(|it| {
         catalog::cuda_of_library(

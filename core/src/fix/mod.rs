@@ -81,7 +81,9 @@ impl Workshop<'_> {
                 vec![builds::matching(self, extension, framework)]
             }
             Remedy::OtherBuild(build) => vec![builds::suitable(self, build)],
-            Remedy::GpuBuild(build) => Vec::from_iter(builds::with_cuda(self, build)),
+            Remedy::GpuBuild { framework, python, installed } => {
+                Vec::from_iter(builds::with_cuda(self, framework, python, installed))
+            }
             Remedy::NewerDriver(cuda) => vec![driver::upgrade(self.case.machine, cuda)],
             Remedy::InstallDriver => driver::install(self.case.machine, requests),
             Remedy::Preload(library) => {

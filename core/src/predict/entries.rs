@@ -8,7 +8,8 @@ use itertools::Itertools;
 use regex::Regex;
 
 use super::{Scene, Subject};
-use crate::catalog::{self, Weight};
+use crate::catalog::{self, Framework, Weight};
+use crate::files::Binary;
 use crate::model::{CudaVersion, FilePath, Request, Via};
 
 /// How the runtimes of other makers' GPUs are named.
@@ -17,10 +18,22 @@ const OTHER_MAKERS: &[&str] =
 
 pub(super) struct Entry {
     pub(super) path: PathBuf,
-    pub(super) is_executable: bool,
+    pub(super) role: Role,
     /// For one of several builds of the same thing, the CUDA that it is for.
     pub(super) alternative: Option<CudaVersion>,
-    is_extension: bool,
+    /// Whether it misses a library that is neither CUDA nor a framework's.
+    pub(super) is_lacking: bool,
+    /// Whether it links against CUDA or a framework.
+    uses_gpu: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Program,
+    Extension,
+    Library,
+    /// It is for a framework that is absent, and that the rest of the package does without.
+    Idle,
 }
 
 /// Extension modules first, then programs and the libraries that nothing links against, then the
@@ -39,26 +52,58 @@ pub(super) fn of(scene: Scene, subject: &Subject) -> Vec<Entry> {
         .collect();
     let builds =
         binaries.iter().filter_map(|(path, _)| build_of(&subject.relative(path))).into_group_map();
+    let stands_alone = binaries
+        .iter()
+        .any(|(path, it)| role_of(path, it) == Role::Extension && extends(it).is_none());
     let entries = binaries.iter().map(|(path, binary)| {
         let is_needed = path
             .file_name()
             .into_iter()
             .chain(binary.elf.soname.as_deref())
             .any(|it| needed.contains(it));
-        let name = FilePath::from(path.as_path()).name();
-        let is_executable = binary.elf.is_executable;
-        let is_extension = !is_executable
-            && (!name.starts_with("lib") || name.contains(".cpython-") || name.contains(".abi3."));
+        let is_idle = stands_alone && extends(binary).is_some_and(|it| !has(scene, subject, it));
+        let role = if is_idle { Role::Idle } else { role_of(path, binary) };
         let build = build_of(&subject.relative(path)).filter(|(shape, _)| builds[shape].len() > 1);
         let entry = Entry {
             path: (*path).clone(),
-            is_executable,
+            role,
             alternative: build.map(|(_, cuda)| cuda),
-            is_extension,
+            is_lacking: false,
+            uses_gpu: extends(binary).is_some()
+                || binary.elf.needed.iter().any(|it| catalog::is_cuda(&it.to_string_lossy())),
         };
-        ((is_needed, !is_extension), entry)
+        ((is_needed, role != Role::Extension), entry)
     });
     entries.sorted_by_key(|(rank, _)| *rank).map(|(_, entry)| entry).collect()
+}
+
+fn role_of(path: &Path, binary: &Binary) -> Role {
+    let name = FilePath::from(path).name();
+    let is_module =
+        !name.starts_with("lib") || name.contains(".cpython-") || name.contains(".abi3.");
+    match () {
+        () if binary.elf.is_executable => Role::Program,
+        () if is_module => Role::Extension,
+        () => Role::Library,
+    }
+}
+
+fn extends(binary: &Binary) -> Option<&'static Framework> {
+    binary.elf.needed.iter().find_map(|name| catalog::framework_providing(&name.to_string_lossy()))
+}
+
+/// Whether `framework` is installed, or will come with `subject`.
+fn has(scene: Scene, subject: &Subject, framework: &Framework) -> bool {
+    let names = scene.python.distributions.iter().map(|it| &it.name).chain(&subject.coming);
+    names.filter_map(|name| catalog::framework(name)).any(|it| it.name == framework.name)
+}
+
+/// Of binaries that differ by a number, as those for FFmpeg 4 to 7 do, one that loads is enough. If
+/// none does, the last stands for them all.
+fn is_spare(entries: &[Entry], entry: &Entry) -> bool {
+    let shape = |it: &Entry| it.path.to_string_lossy().replace(|c: char| c.is_ascii_digit(), "");
+    let mut kin = entries.iter().filter(|it| shape(it) == shape(entry));
+    entry.is_lacking && kin.any(|it| !it.is_lacking || it.path > entry.path)
 }
 
 /// `libx_cuda*.so` and 12.4, of `libx_cuda124.so`.
@@ -94,14 +139,20 @@ pub(super) fn weigh(
     let failures =
         load.iter().filter(|request| request.via == Via::Needed && request.failed()).collect_vec();
     let is_alone = entries.len() == 1
-        || entry.is_extension && entries.iter().filter(|it| it.is_extension).count() == 1;
+        || entry.role == Role::Extension
+            && entries.iter().filter(|it| it.role == Role::Extension).count() == 1;
     let is_optional = |request: &Request| catalog::optional_reason(request, |_| true).is_some();
     let needs = || load.iter().filter(|request| request.via == Via::Needed);
     let links_cuda = needs()
         .any(|it| catalog::is_cuda(&it.name) || catalog::framework_providing(&it.name).is_some());
-    let is_add_on = load.first().is_some_and(|root| root.via == Via::Dlopen && is_optional(root))
+    let is_add_on = entry.role == Role::Idle
+        || is_spare(entries, entry)
+        || load.first().is_some_and(|root| root.via == Via::Dlopen && is_optional(root))
         || needs().any(|it| OTHER_MAKERS.iter().any(|start| it.name.starts_with(start)))
         || failures.iter().any(|it| catalog::is_add_on(&it.name));
+    // Where another extension for the GPU does without a library, it serves one feature.
+    let is_feature =
+        entries.iter().any(|it| it.role == Role::Extension && it.uses_gpu && !it.is_lacking);
     match () {
         () if is_alone => Weight::Required,
         () if is_add_on => Weight::Optional,
@@ -110,9 +161,10 @@ pub(super) fn weigh(
         {
             Weight::Required
         }
-        () if links_cuda && entry.is_extension => Weight::Required,
+        () if links_cuda && entry.role == Role::Extension && !is_feature => Weight::Required,
         () if subject.is_named
-            && (entry.is_extension || entries.iter().all(|it| !it.is_extension)) =>
+            && (entry.role == Role::Extension
+                || entries.iter().all(|it| it.role != Role::Extension)) =>
         {
             Weight::Sometimes
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::entries::{self, Entry};
+use super::entries::{self, Entry, Role};
 use super::{Build, Scene, Subject, openings, preloads};
 use crate::binary::Import;
 use crate::catalog::{self, Framework, Weight};
@@ -48,7 +48,7 @@ pub(super) fn play(scene: Scene, subject: &Subject, build: &Build) -> Vec<Reques
     let entries = entries::of(scene, subject);
     match subject.framework() {
         Some(framework) => plan.use_framework(framework, build, &entries),
-        None => plan.use_package(build, &entries),
+        None => plan.use_package(build, entries),
     }
     plan.requests
 }
@@ -158,8 +158,11 @@ impl Plan<'_> {
         path.and_then(|path| self.process.find(path)).unwrap_or(ObjectId::PROGRAM)
     }
 
-    fn use_package(&mut self, build: &Build, entries: &[Entry]) {
-        let subject = self.subject;
+    fn use_package(&mut self, build: &Build, mut entries: Vec<Entry>) {
+        for entry in entries.iter_mut().filter(|it| it.role != Role::Program) {
+            entry.is_lacking = self.is_lacking(&entry.path);
+        }
+        let (subject, entries) = (self.subject, &entries);
         let chosen = self.choose(entries);
         for entry in entries
             .iter()
@@ -242,7 +245,7 @@ impl Plan<'_> {
     fn enter(&mut self, entry: &Entry, weigh: impl Fn(&[Request]) -> Weight) {
         let reason = format!("{} is optional", FilePath::from(entry.path.as_path()).name());
         let reason = if entry.alternative.is_some() { "another build is used" } else { &reason };
-        if entry.is_executable {
+        if entry.role == Role::Program {
             let (process, load) =
                 Process::start(self.scene.loader, &entry.path, self.scene.environment, &[]);
             let python = std::mem::replace(&mut self.process, process);
@@ -273,6 +276,17 @@ impl Plan<'_> {
         let load = self.process.open(name, caller, &[]);
         self.process.undo(&load);
         !load.failed()
+    }
+
+    fn is_lacking(&mut self, path: &Path) -> bool {
+        let load = self.process.open(path.as_os_str(), ObjectId::PROGRAM, &[]);
+        let is_lacking = load.steps.iter().map(|step| self.process.describe(step)).any(|it| {
+            it.status == Status::Missing
+                && !catalog::is_cuda(&it.name)
+                && catalog::framework_providing(&it.name).is_none()
+        });
+        self.process.undo(&load);
+        is_lacking
     }
 
     fn attempt(&mut self, name: &OsStr, caller: ObjectId) -> Attempt {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 use regex::Regex;
 
 use super::{Scene, Subject};
@@ -73,13 +73,19 @@ pub(super) fn within_reach(scene: Scene, subject: &Subject) -> Vec<PathBuf> {
         .binaries
         .iter()
         .filter_map(|path| Some(site.join(path.strip_prefix(site).ok()?.iter().next()?)));
-    let sources = tops
-        .unique()
-        .flat_map(|top| ["__init__.py", "*load*.py", "*librar*.py"].map(|it| files.glob(&top, it)));
-    let loaders = sources.flatten().filter_map(|path| files.text(path));
-    let loaders =
-        loaders.filter(|source| source.contains("CDLL") || source.contains("LoadLibrary"));
+    let tops = tops.unique().collect_vec();
+    let texts = |patterns: &[&str]| {
+        let paths = iproduct!(&tops, patterns).flat_map(|(top, pattern)| files.glob(top, pattern));
+        paths.filter_map(|path| files.text(path)).collect_vec()
+    };
+    let mut loaders = texts(&["__init__.py", "*load*.py", "*librar*.py"]);
+    loaders.retain(|source| source.contains("CDLL") || source.contains("LoadLibrary"));
+    // The names may be in a list beside the code.
+    if !loaders.is_empty() {
+        loaders.extend(texts(&["*load*.json", "*librar*.json"]));
+    }
     loaders
-        .flat_map(|source| named_in(scene, &source, subject.distribution.cuda_in_name()))
+        .iter()
+        .flat_map(|source| named_in(scene, source, subject.distribution.cuda_in_name()))
         .collect()
 }

@@ -160,6 +160,25 @@ fn decide(requests: &[&Request]) -> Fix {
 }
 
 fn foreign<'a>(requests: &[&'a Request], setting: &Setting) -> Diagnosis<'a> {
+    let summary = format!("{} not found", subject(requests, "was", "were"));
+    let mut providers =
+        requests.iter().map(|it| Some(&catalog::framework_providing(it.file_name())?.name));
+    if let Ok(Some(name)) = providers.all_equal_value() {
+        let (early, other) = (
+            format!("the extension that needs it was imported before {name}"),
+            format!(
+                "the {name} there is for the CPU, or is another release than the extension was built for"
+            ),
+        );
+        let is_for_gpu = requests.iter().any(|it| it.name.contains("cuda"));
+        let likely = if is_for_gpu { [other, early] } else { [early, other] }.join("; ");
+        let cause = format!(
+            "that is a part of {name}, not of CUDA. Most likely first: {likely}; {name} is not installed"
+        );
+        let order = Fix::advice(format!("Import {name} before the extension"));
+        let decide = Fix::command("On that machine, see which it is", "cudatrace PROGRAM");
+        return error(Code::MissingLibrary, summary, cause, [decide, order]);
+    }
     let cause = "that is no part of CUDA. Either its package is not installed, or its folder is not searched".to_owned();
     let fix = match setting.is_windows {
         true => Fix::advice("Install it from its maker, into a folder that Windows searches"),
@@ -167,12 +186,7 @@ fn foreign<'a>(requests: &[&'a Request], setting: &Setting) -> Diagnosis<'a> {
             Fix::command("On that machine, see who needs it and where it is", "cudatrace PROGRAM")
         }
     };
-    error(
-        Code::MissingLibrary,
-        format!("{} not found", subject(requests, "was", "were")),
-        cause,
-        [fix],
-    )
+    error(Code::MissingLibrary, summary, cause, [fix])
 }
 
 /// Adds to a finding about missing libraries what else the log, and their names, tell.
