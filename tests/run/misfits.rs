@@ -140,3 +140,17 @@ fn an_executable_stack_is_foreseen_to_be_refused_from_glibc_2_41() {
         sandbox.report("cudatrace scan --root root /app/libdemo.so").expect(codes);
     }
 }
+
+#[test]
+fn a_function_that_the_driver_lacks_means_that_it_is_too_old() {
+    let sandbox = Sandbox::with(
+        "venv env; empty old/libcuda.so.1; empty new/libcuda.so.1 -DDEFINES=cuTensorMapEncodeTiled
+        empty fast.so new/libcuda.so.1 -DUSES=cuTensorMapEncodeTiled",
+    );
+    let trace = |driver: &str| {
+        sandbox.report(&format!("LD_LIBRARY_PATH=$PWD/{driver} cudatrace env/bin/python ./fast.so"))
+    };
+    let outcome = trace("old").expect(&["driver-too-old"]);
+    assert!(outcome.report.findings[0].cause.contains("cuTensorMapEncodeTiled"));
+    trace("new").expect(&[]);
+}

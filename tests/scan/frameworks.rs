@@ -127,3 +127,12 @@ fn a_library_for_one_feature_is_a_warning_and_one_for_all_an_error() {
         assert_eq!(scan(&sandbox, wheel).expect(&["not-installed"]).status, Some(status));
     }
 }
+
+#[test]
+fn the_build_with_cuda_is_of_the_same_major_as_the_other_frameworks() {
+    let script = r#"
+        empty $SITE/torch/_C.cpython-311.so; put $SITE/torch/version.py "cuda = '12.4'"; installed torch 2.5.1 torch/_C.cpython-311.so
+        empty $SITE/onnxruntime/capi/state.so; installed onnxruntime 1.32.0 onnxruntime/capi/state.so"#;
+    let outcome = scan(&with_wheels(script, &[]), "env").expect(&["cpu-only-build"]);
+    assert!(outcome.fix().ends_with("'onnxruntime-gpu==1.26.*'"), "{}", outcome.fix());
+}

@@ -33,16 +33,19 @@ pub fn known_builds() -> &'static [KnownBuild] {
 }
 
 /// The requirement for the newest build of `framework` that is known to suit a driver and a GPU.
+/// One for the CUDA major `beside` comes first, since the wheels of two majors overwrite each other.
 pub fn build_for(
     framework: &str,
     driver: Option<&DriverVersion>,
     gpu: Option<ComputeCapability>,
+    beside: Option<u32>,
 ) -> Option<String> {
-    let mut builds = known_builds().iter().filter(|it| it.framework == framework && it.plain);
-    let build = builds.rfind(|build| {
+    let builds = known_builds().iter().filter(|it| it.framework == framework && it.plain);
+    let suitable = builds.filter(|build| {
         driver.is_none_or(|driver| build.runs_on_driver(driver))
             && gpu.is_none_or(|gpu| build.has_machine_code(gpu))
-    })?;
+    });
+    let build = suitable.max_by_key(|build| Some(build.cuda.major()) == beside)?;
     Some(build.pinned())
 }
 

@@ -188,6 +188,11 @@ pub fn component_of_symbol(symbol: &str) -> Option<&'static Component> {
     matches.max_by_key(|(start, _)| start.len()).map(|(_, component)| component)
 }
 
+/// Whether `symbol` is a function of `libcuda.so.1`.
+pub fn is_driver_symbol(symbol: &str) -> bool {
+    symbol.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase))
+}
+
 /// Some CUDA releases in people's words: `CUDA 8.0`, `CUDA 12`, `CUDA 11.1 to 12.9`.
 pub fn describe_range(range: &RangeInclusive<CudaVersion>) -> String {
     match (range.start(), range.end()) {

@@ -24,7 +24,7 @@ pub use hardware::{
 };
 pub use libraries::{
     Component, Identity, Origin, component_of_symbol, describe_range, identify, is_add_on, is_cuda,
-    is_disguise, is_driver, parts_of, same_release, soname_in,
+    is_disguise, is_driver, is_driver_symbol, parts_of, same_release, soname_in,
 };
 pub use optional::optional_reason;
 pub use packages::{Contents, Package, Wheel, package, wheel_contents, wheels_of_toolkit};

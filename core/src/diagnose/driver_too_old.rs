@@ -1,6 +1,6 @@
 //! The driver is older than the CUDA that the program is built for.
 
-use super::{Case, Diagnosis, Remedy};
+use super::{Case, Diagnosis, Remedy, Unexplained};
 use crate::catalog;
 use crate::model::{Code, CudaVersion, Finding, Need, Request, Severity, Status};
 
@@ -47,6 +47,30 @@ pub(super) fn find<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
             .with([Remedy::NewerDriver(cuda)])
             .with(build.map(Remedy::OtherBuild)),
     )
+}
+
+/// The loader refused a library that calls a function which only later drivers have.
+pub(super) fn lacks_function<'a>(
+    case: &Case<'a>,
+    unexplained: &mut Unexplained<'a>,
+) -> Option<Diagnosis<'a>> {
+    let driver =
+        case.requests.iter().filter(|it| it.family() == "cuda").find_map(|it| it.path.as_ref())?;
+    let requests = unexplained
+        .claim(|request| request.refused_symbol().is_some_and(catalog::is_driver_symbol))?;
+    let path = requests[0].path.as_ref()?;
+    let user = case.machine.distribution_of(path).map_or_else(|| path.name(), |it| it.name.clone());
+    let summary = format!("the driver is too old for {user}");
+    let cause = format!(
+        "it calls {}, which {driver} does not have, and later drivers do",
+        requests[0].refused_symbol()?
+    );
+    let supported = case.driver().and_then(|it| catalog::cuda_of_driver(&it));
+    let needed =
+        case.builds.iter().filter_map(|build| build.cuda).max().filter(|it| Some(*it) > supported);
+    let remedy =
+        needed.map_or_else(|| Remedy::advice("Upgrade the NVIDIA driver"), Remedy::NewerDriver);
+    Some(case.explain(Code::DriverTooOld, requests, summary, cause).with([remedy]))
 }
 
 /// The CUDA release of a toolkit library that is in use.

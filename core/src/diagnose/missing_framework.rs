@@ -33,8 +33,8 @@ pub(super) fn find<'a>(
     let wanted = prose::some_of(names(&requests), 3);
     let gpu_build = Remedy::GpuBuild { framework, python: Some(python), installed };
     let Some(installed) = installed else {
-        let summary = format!("{user} needs {name}, which is not installed");
-        let cause = format!("it links against {wanted}, which {name} has");
+        let summary = format!("{name} is not installed");
+        let cause = format!("{user} links against {wanted}, which {name} has");
         return Some(case.explain(Code::NotInstalled, requests, summary, cause).with([gpu_build]));
     };
     let is_for_gpu = |name: &str| name.contains("_cuda");

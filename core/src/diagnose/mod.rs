@@ -84,6 +84,7 @@ type Cause = for<'a> fn(&Case<'a>, &mut Unexplained<'a>) -> Option<Diagnosis<'a>
 /// The more particular causes come first, and take their requests from the more general.
 const CAUSES: &[Cause] = &[
     host_runtime::old_library,
+    driver_too_old::lacks_function,
     host_runtime::refusal,
     wrong_soname::find,
     mixed_versions::find,

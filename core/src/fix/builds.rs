@@ -11,7 +11,7 @@ pub(super) fn suitable(workshop: &Workshop, build: &Build) -> Fix {
     let (case, machine) = (workshop.case, workshop.case.machine);
     let gpu = machine.devices.gpus.iter().filter_map(|gpu| gpu.capability).max();
     let name = build.framework.map_or(&build.name, |framework| &framework.name);
-    let known = catalog::build_for(name, case.driver().as_ref(), gpu)
+    let known = catalog::build_for(name, case.driver().as_ref(), gpu, None)
         .filter(|_| machine.summary.architecture == "x86_64");
     match (known, gpu) {
         (Some(requirement), _) => Fix::command(
@@ -32,7 +32,9 @@ pub(super) fn with_cuda(
     python: Option<&Python>,
     installed: Option<&Distribution>,
 ) -> Option<Fix> {
-    let wanted = catalog::build_for(&framework.name, workshop.case.driver().as_ref(), None)
+    let case = workshop.case;
+    let others = case.builds.iter().filter(|it| it.uses_cuda).filter_map(|it| Some(it.cuda?.major));
+    let wanted = catalog::build_for(&framework.name, case.driver().as_ref(), None, others.max())
         .or(framework.gpu_build.clone())?;
     let install = installer::pip(python, "", &[wanted]);
     // The two builds have the same files, so the old one must go first. A plug-in only adds some.
@@ -43,7 +45,7 @@ pub(super) fn with_cuda(
         ),
         None => install,
     };
-    Some(Fix::command("Install the build with CUDA", command))
+    Some(Fix::command(format!("Install {}, with CUDA", framework.name), command))
 }
 
 /// The build of an extension that goes with its framework.

@@ -116,9 +116,7 @@ fn provider(import: &Import) -> Option<&'static Component> {
 
 /// Whether a symbol is the interpreter's or the driver's, which may be others at run time.
 fn is_hosts(symbol: &str) -> bool {
-    let is_driver =
-        symbol.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase));
-    is_driver || symbol.trim_start_matches('_').starts_with("Py")
+    catalog::is_driver_symbol(symbol) || symbol.trim_start_matches('_').starts_with("Py")
 }
 
 fn blame(load: &mut Load, user: ObjectId, undefined: Vec<Import>) {

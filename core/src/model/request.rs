@@ -108,6 +108,12 @@ impl Request {
         self.failed() && self.uncertain
     }
 
+    /// The symbol that the loader refused it for, where the files show no fault.
+    pub fn refused_symbol(&self) -> Option<&str> {
+        let error = self.error.as_ref().filter(|_| self.fault == Some(Fault::Refused))?;
+        Some(error.split_once("undefined symbol: ")?.1)
+    }
+
     /// The copy that won.
     pub fn winner(&self) -> Option<&Library> {
         let Some(path) = &self.path else {

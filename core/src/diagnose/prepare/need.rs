@@ -126,6 +126,7 @@ fn concerns_cuda(load: &[Request]) -> bool {
     load.iter().filter(|request| request.failed()).any(|request| {
         let is_mismatch = matches!(request.fault, Some(Fault::UndefinedSymbols { .. }));
         catalog::is_cuda(&request.name)
+            || request.refused_symbol().is_some_and(catalog::is_driver_symbol)
             || request.chain.iter().any(|path| catalog::is_cuda(&path.name()))
             || links_cuda && (is_essential || is_mismatch)
     })

@@ -38,8 +38,7 @@ fn explain(clue: &Clue) -> Option<Finding> {
         (clue.get("symbol")?, clue.get("library").and_then(|it| it.parse::<FilePath>().ok()));
     let user = path.as_ref().map_or("the program".to_owned(), FilePath::name);
     let provider = clue.get("version").filter(|version| catalog::is_cuda(version));
-    let is_drivers =
-        symbol.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    let is_drivers = catalog::is_driver_symbol(symbol);
     let product = provider
         .and_then(catalog::identify)
         .map(|it| it.component)
