@@ -235,7 +235,12 @@ fn less_usual_wheels_are_told_what_they_really_need() {
             .iter()
             .any(|name| name.contains("nvinfer"))
     );
-    scan(&format!("--python {} {}", input("torch-2.5.1"), wheel("bitsandbytes"))).expect(&[]);
+    for name in ["bitsandbytes", "torchaudio"] {
+        scan(&format!("--python {} {}", input("torch-2.5.1"), wheel(name))).expect(&[]);
+    }
+    scan(&wheel("faiss_gpu")).expect(&[]);
+    let before_wheels = scan(&wheel("tensorflow-2.10.1-cp310-cp310-many"));
+    assert!(before_wheels.fix().contains("'nvidia-cublas-cu11==11.10.*'"));
     let windows = scan(&wheel("tensorflow-2.10.1-cp310-cp310-win")).expect(&[]);
     let stems = [
         "cublas64_11",

@@ -96,14 +96,15 @@ fn an_extension_is_told_which_framework_it_lacks() {
     let script = format!(
         "{TORCH} empty stubs/libc10_cuda.so; empty stubs/libcaffe2.so
         package fast 1; empty $PACKAGE/fast/_C.so stubs/libc10_cuda.so
+        package both 1; empty $PACKAGE/both/_C.so stubs/libc10_cuda.so stubs/libcudart.so.12
         package old 1; empty $PACKAGE/old/_C.so stubs/libcaffe2.so"
     );
-    let sandbox = with_wheels(&script, &["fast-1", "old-1"]);
+    let sandbox = with_wheels(&script, &["fast-1", "both-1", "old-1"]);
     let outcome = scan(&sandbox, "fast-1.whl").expect(&["cpu-only-build"]);
     assert!(outcome.fix().contains("uninstall -y torch && "), "{}", outcome.fix());
     scan(&sandbox, "old-1.whl").expect(&["abi-mismatch"]);
     sandbox.build("rm -r env/lib/*/site-packages/*");
-    let outcome = scan(&sandbox, "fast-1.whl").expect(&["not-installed"]);
+    let outcome = scan(&sandbox, "both-1.whl").expect(&["not-installed"]);
     assert!(outcome.fix().contains("pip install 'torch=="), "{}", outcome.fix());
 }
 

@@ -63,6 +63,17 @@ fn of_binaries_for_several_releases_of_a_library_one_is_enough() {
 }
 
 #[test]
+fn a_requirement_that_is_called_after_a_library_or_its_user_may_bring_it() {
+    for (requirement, status) in [("librmm-cu12", 0), ("demo-core", 0), ("numpy", 1)] {
+        let script = format!(
+            "package demo 1 'Requires-Dist: {requirement}'; empty stubs/librmm.so; empty $PACKAGE/demo/_ext.so stubs/librmm.so"
+        );
+        let outcome = scan(&with_wheels(&script, &["demo-1"]), "demo-1.whl");
+        assert_eq!(outcome.status, Some(status), "{requirement}");
+    }
+}
+
+#[test]
 fn what_is_installed_is_judged_and_a_conflict_is_told() {
     let installed = "nvidia nvidia-cublas-cu12 12.1.3.1 cublas libcublas.so.12";
     let sandbox =

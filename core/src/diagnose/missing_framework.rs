@@ -26,7 +26,7 @@ pub(super) fn find<'a>(
             .flat_map(|it| &it.libraries)
             .any(|it| it.path.ends_with(request.file_name()))
     };
-    let requests = unexplained.claim(|request| {
+    let mut requests = unexplained.claim(|request| {
         provider(request).is_some_and(|it| it.name == framework.name) && !is_recorded(request)
     })?;
     let (user, name) = (case.wanted_by(&requests), &framework.name);
@@ -35,7 +35,20 @@ pub(super) fn find<'a>(
     let Some(installed) = installed else {
         let summary = format!("{name} is not installed");
         let cause = format!("{user} links against {wanted}, which {name} has");
-        return Some(case.explain(Code::NotInstalled, requests, summary, cause).with([gpu_build]));
+        // The framework brings a CUDA of its own, which a second install would fight.
+        let brought = unexplained.claim(|it| {
+            let is_toolkit = catalog::is_cuda(&it.name) && !catalog::is_driver(&it.name);
+            is_toolkit
+                && it.status == Status::Missing
+                && it.chain.first().or(it.by.as_ref()) == Some(caller)
+        });
+        requests.extend(brought.into_iter().flatten());
+        let exact = Remedy::advice(format!(
+            "Install the release of {name} that {user} was built for, if its documentation names one"
+        ));
+        return Some(
+            case.explain(Code::NotInstalled, requests, summary, cause).with([gpu_build, exact]),
+        );
     };
     let is_for_gpu = |name: &str| name.contains("_cuda");
     let has_gpu = installed

@@ -1,6 +1,7 @@
 //! Evidence from files alone: what a package will ask for, played through the loader model.
 
 mod build;
+mod coming;
 mod entries;
 mod foreign;
 mod openings;

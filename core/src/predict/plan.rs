@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::entries::{self, Entry, Role};
-use super::{Build, Scene, Subject, openings, preloads};
+use super::{Build, Scene, Subject, coming, openings, preloads};
 use crate::binary::Import;
 use crate::catalog::{self, Framework, Weight};
 use crate::loader::{Load, ObjectId, Process};
@@ -313,7 +313,7 @@ impl Plan<'_> {
         requests
             .iter_mut()
             .filter(|it| it.status == Status::Missing)
-            .for_each(|it| self.excuse_if_coming(it));
+            .for_each(|it| it.status = coming::status(self.scene, self.subject, it));
         if !requests.iter().skip(1).any(Request::failed)
             && let Some(root @ Request { fault: Some(Fault::Dependency { .. }), .. }) =
                 requests.first_mut()
@@ -321,26 +321,6 @@ impl Plan<'_> {
             (root.status, root.fault) = (Status::Ok, None);
         }
         Attempt { load, requests }
-    }
-
-    /// A library is not missing if something that is yet to be installed brings it, or may.
-    fn excuse_if_coming(&self, request: &mut Request) {
-        let coming = &self.subject.coming;
-        let is_coming = |framework: &Framework| {
-            coming
-                .iter()
-                .any(|it| catalog::framework(it).is_some_and(|it| it.name == framework.name))
-        };
-        let stem = crate::host::normalise(request.family());
-        if catalog::framework_providing(&request.name).is_some_and(is_coming) {
-            request.status = Status::Ok;
-        } else if request.name.starts_with("libpython") && self.scene.python.version.as_ref().is_none_or(|it| !request.name.contains(&it.to_string()))
-            || stem.len() > 3 && !catalog::is_cuda(&request.name) && coming.iter().any(|name| name.contains(&stem))
-            // torch loads a whole toolkit, and we cannot tell which until it is there.
-            || coming.iter().any(|name| name == "torch") && catalog::is_cuda(&request.name) && !catalog::is_driver(&request.name)
-        {
-            request.status = Status::Unknown;
-        }
     }
 
     /// Keeps a load that nothing depends on, and reports it only if it works.
