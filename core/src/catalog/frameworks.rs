@@ -90,12 +90,17 @@ static ALL: LazyLock<Vec<Framework>> = LazyLock::new(|| {
 
 /// The framework that the distribution `name` is.
 pub fn framework(name: &str) -> Option<&'static Framework> {
-    ALL.iter().find(|framework| framework.distributions.matches(name))
+    ALL.iter().find(|framework| framework.includes(name))
 }
 
 /// The framework that has a library of this name for extensions to link against.
 pub fn framework_providing(library: &str) -> Option<&'static Framework> {
     ALL.iter().find(|framework| framework.provides.matches(library))
+}
+
+/// Whether `library` is CUDA's, or one that a framework has for its extensions.
+pub fn is_cuda_or_framework(library: &str) -> bool {
+    super::is_cuda(library) || framework_providing(library).is_some()
 }
 
 /// Whether `path` is one that a framework loads when it is imported.
@@ -114,6 +119,11 @@ pub fn framework_of_symbol(symbol: &str) -> Option<&'static Framework> {
 }
 
 impl Framework {
+    /// Whether the distribution `name` is this framework.
+    pub fn includes(&self, name: &str) -> bool {
+        self.distributions.matches(name)
+    }
+
     /// What this release of it opens.
     pub fn openings(&self, release: &str) -> impl Iterator<Item = &Opening> {
         // A version that we cannot read is taken for the newest.

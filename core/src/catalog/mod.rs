@@ -16,7 +16,7 @@ pub use builds::{KnownBuild, build_for, known_builds};
 pub use errors::{DriverError, driver_error, driver_errors};
 pub use frameworks::{
     Finder, Framework, Opening, Weight, framework, framework_of_symbol, framework_providing,
-    is_framework_import,
+    is_cuda_or_framework, is_framework_import,
 };
 pub use hardware::{
     CudnnRelease, GpuArchitecture, ToolkitUpdate, architecture, architecture_of_gpu,

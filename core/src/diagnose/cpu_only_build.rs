@@ -16,7 +16,7 @@ pub(super) fn find<'a>(case: &Case<'a>, known: &[Diagnosis]) -> Vec<Diagnosis<'a
             .overlaps
             .iter()
             .any(|it| [&it.winner.name, &it.loser.name].contains(&&build.name));
-        let summary = format!("{} is a build for the CPU only", build.title);
+        let summary = summary(&build.title);
         if is_overwriter
             || known.iter().any(|it| it.finding.summary == summary)
             || installed.any(|it| framework.gpu_in.matches(&it.name))
@@ -33,6 +33,11 @@ pub(super) fn find<'a>(case: &Case<'a>, known: &[Diagnosis]) -> Vec<Diagnosis<'a
         )
     };
     case.builds.iter().filter_map(diagnose).collect()
+}
+
+/// An extension's failure may have told this already, and is known by these words.
+pub(super) fn summary(title: &str) -> String {
+    format!("{title} is a build for the CPU only")
 }
 
 /// Whether a package that has one library for each kind of machine has opened that for the CPU.

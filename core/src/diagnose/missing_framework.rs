@@ -1,6 +1,6 @@
 //! An extension links against a library of its framework, and no framework here has it.
 
-use super::{Case, Diagnosis, Remedy, Unexplained, names};
+use super::{Case, Diagnosis, Remedy, Unexplained, cpu_only_build, names};
 use crate::catalog;
 use crate::model::{Code, Request, Status, prose};
 
@@ -14,11 +14,10 @@ pub(super) fn find<'a>(
     };
     // A program that is not Python brings its own copy, which pip cannot supply.
     let (framework, caller, python) = unexplained.0.iter().find_map(|request| {
-        let caller = request.chain.first().or(request.by.as_ref())?;
+        let caller = request.initiator()?;
         Some((provider(request)?, caller, case.machine.python_of(caller)?))
     })?;
-    let is_it = |name: &str| catalog::framework(name).is_some_and(|it| it.name == framework.name);
-    let installed = python.distributions.iter().find(|it| is_it(&it.name));
+    let installed = python.distributions.iter().find(|it| framework.includes(&it.name));
     // What the framework records and has lost is not the extension's fault.
     let is_recorded = |request: &Request| {
         installed
@@ -38,9 +37,7 @@ pub(super) fn find<'a>(
         // The framework brings a CUDA of its own, which a second install would fight.
         let brought = unexplained.claim(|it| {
             let is_toolkit = catalog::is_cuda(&it.name) && !catalog::is_driver(&it.name);
-            is_toolkit
-                && it.status == Status::Missing
-                && it.chain.first().or(it.by.as_ref()) == Some(caller)
+            is_toolkit && it.status == Status::Missing && it.initiator() == Some(caller)
         });
         requests.extend(brought.into_iter().flatten());
         let exact = Remedy::advice(format!(
@@ -58,7 +55,7 @@ pub(super) fn find<'a>(
     let title = format!("{name} {}", installed.version);
     let cause = format!("{user} links against {wanted}, which this {name} does not have");
     let (code, summary, remedy) = match !has_gpu && requests.iter().all(|it| is_for_gpu(&it.name)) {
-        true => (Code::CpuOnlyBuild, format!("{title} is a build for the CPU only"), gpu_build),
+        true => (Code::CpuOnlyBuild, cpu_only_build::summary(&title), gpu_build),
         false => (
             Code::AbiMismatch,
             format!("{user} was built for another {name} than {}", installed.version),

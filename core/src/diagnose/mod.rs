@@ -212,7 +212,7 @@ impl<'a> Case<'a> {
     /// Who wants `requests`, in a word: a package, or else a file.
     fn wanted_by(&self, requests: &[&Request]) -> String {
         let name = |request: &&Request| {
-            let by = request.chain.first().or(request.by.as_ref())?;
+            let by = request.initiator()?;
             let is_python =
                 by.name().starts_with("_ctypes") || crate::host::Python::is_interpreter(by);
             let distribution = self.machine.distribution_of(by).map(|it| it.name.clone());

@@ -85,8 +85,7 @@ fn order(workshop: &Workshop, requests: &[&Request], replaces: bool) -> Vec<Fix>
     let items = requests.iter().filter_map(|it| {
         Some((*it, catalog::package(&it.name, cuda_for(workshop, it, replaces))?))
     });
-    let mut callers =
-        requests.iter().filter_map(|request| request.chain.first().or(request.by.as_ref()));
+    let mut callers = requests.iter().filter_map(|request| request.initiator());
     let python = callers.find_map(|path| machine.python_of(path)).or(machine
         .pythons
         .iter()
@@ -280,7 +279,7 @@ impl Order<'_> {
 
     fn asker(&self) -> Option<&Distribution> {
         let request = self.items[0].0;
-        self.workshop.case.machine.distribution_of(request.chain.first().or(request.by.as_ref())?)
+        self.workshop.case.machine.distribution_of(request.initiator()?)
     }
 
     fn with_conda(&self) -> Option<Fix> {

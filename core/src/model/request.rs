@@ -108,6 +108,11 @@ impl Request {
         self.failed() && self.uncertain
     }
 
+    /// The file at the top of the load that led to it, or else the one that asked.
+    pub fn initiator(&self) -> Option<&FilePath> {
+        self.chain.first().or(self.by.as_ref())
+    }
+
     /// The symbol that the loader refused it for, where the files show no fault.
     pub fn refused_symbol(&self) -> Option<&str> {
         let error = self.error.as_ref().filter(|_| self.fault == Some(Fault::Refused))?;

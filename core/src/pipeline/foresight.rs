@@ -28,10 +28,8 @@ impl<'a> Foresight<'a> {
         let by_process = requests.iter().into_group_map_by(|request| request.process);
         let foresee = |(process, requests): (Option<u32>, Vec<&Request>)| {
             let image = trace.images.iter().rfind(|image| Some(image.process) == process)?;
-            let askers = requests
-                .iter()
-                .filter(|it| it.is_trouble())
-                .filter_map(|it| it.chain.first().or(it.by.as_ref()));
+            let askers =
+                requests.iter().filter(|it| it.is_trouble()).filter_map(|it| it.initiator());
             let troubled = askers.filter_map(|path| machine.distribution_of(path));
             let loaded =
                 requests.iter().filter_map(|it| machine.distribution_of(it.path.as_ref()?));

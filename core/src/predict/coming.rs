@@ -8,10 +8,8 @@ use crate::model::{Request, Status};
 /// The status of `request`, which the loader did not find.
 pub(super) fn status(scene: Scene, subject: &Subject, request: &Request) -> Status {
     let (name, coming) = (&request.name, &subject.coming);
-    let mut frameworks = coming.iter().filter_map(|it| catalog::framework(it));
-    if catalog::framework_providing(name)
-        .is_some_and(|it| frameworks.any(|other| other.name == it.name))
-    {
+    let provider = catalog::framework_providing(name);
+    if provider.is_some_and(|framework| coming.iter().any(|it| framework.includes(it))) {
         return Status::Ok;
     }
     let may_come = if catalog::is_cuda(name) {

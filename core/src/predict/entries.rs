@@ -69,8 +69,11 @@ pub(super) fn of(scene: Scene, subject: &Subject) -> Vec<Entry> {
             role,
             alternative: build.map(|(_, cuda)| cuda),
             is_lacking: false,
-            uses_gpu: extends(binary).is_some()
-                || binary.elf.needed.iter().any(|it| catalog::is_cuda(&it.to_string_lossy())),
+            uses_gpu: binary
+                .elf
+                .needed
+                .iter()
+                .any(|it| catalog::is_cuda_or_framework(&it.to_string_lossy())),
         };
         ((is_needed, role != Role::Extension), entry)
     });
@@ -94,8 +97,8 @@ fn extends(binary: &Binary) -> Option<&'static Framework> {
 
 /// Whether `framework` is installed, or will come with `subject`.
 fn has(scene: Scene, subject: &Subject, framework: &Framework) -> bool {
-    let names = scene.python.distributions.iter().map(|it| &it.name).chain(&subject.coming);
-    names.filter_map(|name| catalog::framework(name)).any(|it| it.name == framework.name)
+    let mut names = scene.python.distributions.iter().map(|it| &it.name).chain(&subject.coming);
+    names.any(|name| framework.includes(name))
 }
 
 /// Of binaries that differ by a number, as those for FFmpeg 4 to 7 do, one that loads is enough. If
@@ -143,8 +146,7 @@ pub(super) fn weigh(
             && entries.iter().filter(|it| it.role == Role::Extension).count() == 1;
     let is_optional = |request: &Request| catalog::optional_reason(request, |_| true).is_some();
     let needs = || load.iter().filter(|request| request.via == Via::Needed);
-    let links_cuda = needs()
-        .any(|it| catalog::is_cuda(&it.name) || catalog::framework_providing(&it.name).is_some());
+    let links_cuda = needs().any(|it| catalog::is_cuda_or_framework(&it.name));
     let is_add_on = entry.role == Role::Idle
         || is_spare(entries, entry)
         || load.first().is_some_and(|root| root.via == Via::Dlopen && is_optional(root))

@@ -90,8 +90,7 @@ impl Subject {
     /// Whether it is worth a prediction when nobody named it.
     pub fn concerns_cuda(&self, scene: Scene) -> bool {
         let files = scene.loader.files;
-        let is_telling =
-            |name: &String| catalog::is_cuda(name) || catalog::framework_providing(name).is_some();
+        let is_telling = |name: &String| catalog::is_cuda_or_framework(name);
         let links =
             |path: &PathBuf| files.links(path).is_ok_and(|names| names.iter().any(is_telling));
         let has_code = |path: &PathBuf| files.contents(path).is_ok_and(|it| !it.fatbins.is_empty());

@@ -280,11 +280,11 @@ impl Plan<'_> {
 
     fn is_lacking(&mut self, path: &Path) -> bool {
         let load = self.process.open(path.as_os_str(), ObjectId::PROGRAM, &[]);
-        let is_lacking = load.steps.iter().map(|step| self.process.describe(step)).any(|it| {
-            it.status == Status::Missing
-                && !catalog::is_cuda(&it.name)
-                && catalog::framework_providing(&it.name).is_none()
-        });
+        let is_lacking = load
+            .steps
+            .iter()
+            .map(|step| self.process.describe(step))
+            .any(|it| it.status == Status::Missing && !catalog::is_cuda_or_framework(&it.name));
         self.process.undo(&load);
         is_lacking
     }
