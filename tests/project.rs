@@ -163,3 +163,9 @@ fn the_demonstration_shows_a_diagnosis_and_its_cure() {
         "{text}"
     );
 }
+
+#[test]
+#[should_panic(expected = "the test ran past its deadline")]
+fn a_test_that_would_wait_for_ever_fails() {
+    Sandbox::lasting(std::time::Duration::from_millis(200)).shell("setsid sleep infinity & wait");
+}

@@ -236,13 +236,27 @@ fn the_library_that_is_blamed_is_not_the_one_that_is_missing() {
 #[test]
 fn a_toolkit_stub_is_never_offered_as_the_driver() {
     let sandbox = Sandbox::with(
+        "opener main -Wl,-z,nodefaultlib; empty cuda/lib64/stubs/libcuda.so.1; empty cuda/compat/libcuda.so.1
+        mkdir c; ldd /bin/sh | grep -o '/[^ ]*/libc.so.6' | xargs -I{} sh -c 'ln -s {} $(dirname {})/libdl.so.2 c/'",
+    );
+    // The program does not search the system's folders, so it finds no driver on any machine.
+    let outcome =
+        sandbox.report("CUDA_HOME=$PWD/cuda LD_LIBRARY_PATH=$PWD/c cudatrace ./main libcuda.so.1");
+    assert!(outcome.request("libcuda.so.1").failed());
+    assert_eq!(outcome.report.findings[0].severity, Severity::Error);
+    let fixes = outcome.report.findings.iter().flat_map(|finding| &finding.fixes);
+    for command in fixes.filter_map(|fix| fix.command.as_ref()) {
+        assert!(!command.contains(&sandbox.path("cuda")), "{command}");
+    }
+}
+
+#[test]
+#[ignore = "needs a machine with no NVIDIA driver"]
+fn a_toolkit_stub_does_not_hide_that_there_is_no_driver() {
+    let sandbox = Sandbox::with(
         "opener main; empty cuda/lib64/stubs/libcuda.so.1; empty cuda/compat/libcuda.so.1",
     );
-    let outcome = sandbox.report("CUDA_HOME=$PWD/cuda cudatrace ./main libcuda.so.1");
-    // A machine that has a driver loads that one.
-    if outcome.request("libcuda.so.1").failed() {
-        assert_eq!(outcome.expect(&["no-driver"]).report.findings[0].severity, Severity::Error);
-    }
+    sandbox.report("CUDA_HOME=$PWD/cuda cudatrace ./main libcuda.so.1").expect(&["no-driver"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! What the tests share.
 
+mod deadline;
 pub(crate) mod inputs;
 mod outcome;
 mod sandbox;

@@ -1,20 +1,32 @@
 //! A folder of its own for each test, and a shell in it.
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 
+use nix::sys::signal::SigSet;
+
+use super::deadline::{Deadline, USUAL_LIMIT};
 use super::{CUDATRACE, Outcome, repository};
 
 /// A temporary folder, which is also the home and the working directory of what runs in it.
 pub(crate) struct Sandbox {
+    _deadline: Deadline,
     _folder: tempfile::TempDir,
     root: PathBuf,
 }
 
 impl Sandbox {
     pub(crate) fn new() -> Self {
+        Self::lasting(USUAL_LIMIT)
+    }
+
+    /// One whose processes are killed, and whose test fails, after `limit`.
+    pub(crate) fn lasting(limit: Duration) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        Self { root: folder.path().canonicalize().unwrap(), _folder: folder }
+        let root = folder.path().canonicalize().unwrap();
+        Self { _deadline: Deadline::start(root.clone(), limit), _folder: folder, root }
     }
 
     /// One in which `script` has built something.
@@ -32,7 +44,7 @@ impl Sandbox {
         self.root.join(name).to_str().unwrap().to_owned()
     }
 
-    /// A command that sees nothing of the developer's environment.
+    /// A command that sees nothing of the developer's variables, or ignored and blocked signals.
     pub(crate) fn command(&self, program: &str) -> Command {
         let tools = Path::new(CUDATRACE).parent().unwrap().display();
         let mut command = Command::new(program);
@@ -40,6 +52,15 @@ impl Sandbox {
         command
             .env("HOME", &self.root)
             .env("PATH", format!("{tools}:/usr/bin:/bin:/usr/sbin:/sbin"));
+        // SAFETY: the closure makes only system calls that are safe after a fork.
+        unsafe {
+            command.pre_exec(|| {
+                for signal in 1..=libc::SIGRTMAX() {
+                    libc::signal(signal, libc::SIG_DFL);
+                }
+                Ok(SigSet::empty().thread_set_mask()?)
+            });
+        }
         command
     }
 
