@@ -11,7 +11,7 @@ use crate::support::{Sandbox, repository};
 
 /// Each layer may use only those before it, and never its neighbours.
 const LAYERS: &[&[&str]] = &[
-    &["model", "store"],
+    &["helper", "model", "store"],
     &["binary", "catalog", "remote"],
     &["files"],
     &["host"],

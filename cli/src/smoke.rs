@@ -29,8 +29,6 @@ pub(crate) fn serve_if_worker() {
     if arguments.next().is_none_or(|name| name != WORKER_NAME) {
         return;
     }
-    let _ = nix::sys::prctl::set_pdeathsig(nix::sys::signal::Signal::SIGKILL);
-    let _ = nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_CORE, 0, 0);
     // NVIDIA's libraries print their last words on stdout, which must not mix with ours.
     let parent = io::stdout().as_fd().try_clone_to_owned().map(File::from);
     if let (Ok(mut parent), Some(order), Ok(())) =

@@ -2,6 +2,7 @@
 //!
 //! The modules are layers, and each uses only those above it; `docs/architecture.md` explains them.
 
+pub mod helper;
 pub mod model;
 pub mod store;
 

@@ -13,7 +13,7 @@ use std::path::Path;
 pub use lock::{Locked, wheels_of_lock};
 pub use pins::Pin;
 pub use requirements::Requirements;
-pub use resolver::Resolver;
+pub use resolver::{ResolveError, Resolver};
 pub use settings::Settings;
 
 use crate::host::{LoaderSetup, Python};
@@ -30,6 +30,13 @@ pub struct Destination<'a> {
     pub setup: &'a LoaderSetup,
     /// Whether it is this machine, whose programs can be run.
     pub is_here: bool,
+}
+
+impl Destination<'_> {
+    /// The Python's interpreter, if it can be run.
+    fn interpreter(&self) -> Option<&Path> {
+        if self.is_here { self.python.interpreter.as_deref() } else { None }
+    }
 }
 
 /// The text of a file that a user has saved, in UTF-8 or with a byte-order mark.

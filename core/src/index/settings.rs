@@ -15,7 +15,7 @@ use crate::host::Environment;
 use crate::model::text_of;
 use crate::remote::{Access, Login};
 
-const USUAL_PATIENCE: u64 = 30;
+const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
 const UV_INDEXES: [&str; 4] =
     ["UV_DEFAULT_INDEX", "UV_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL"];
 
@@ -76,13 +76,45 @@ impl<'a> Settings<'a> {
             .chain(environment.folders("UV_CONFIG_FILE"));
         let uv = files
             .filter_map(table)
-            .chain(environment.directory.ancestors().find_map(of_project))
+            // In a workspace uv reads the top folder's file, and otherwise the nearest.
+            .chain(environment.directory.ancestors().filter_map(of_project))
             .collect();
         Self { environment, pip, uv }
     }
 
     fn variable(&self, name: &str) -> Option<String> {
         Some(text_of(self.environment.value(name))).filter(|value| !value.is_empty())
+    }
+
+    /// How long a server may be silent.
+    pub(super) fn timeout(&self) -> Duration {
+        let uv = self.variable("UV_HTTP_TIMEOUT");
+        [uv.as_ref(), self.pip.get("timeout"), self.pip.get("default-timeout")]
+            .into_iter()
+            .find_map(|seconds| seconds?.parse::<u16>().ok().filter(|seconds| *seconds > 0))
+            .map_or(USUAL_TIMEOUT, |seconds| Duration::from_secs(seconds.into()))
+    }
+
+    /// Whether a setting has uv keep its cache among the user's files.
+    pub(super) fn puts_uv_cache_in_project(&self) -> bool {
+        let in_files = self.uv.iter().filter_map(|table| table.get("cache-dir")?.as_str());
+        let in_variable = self.variable("UV_CACHE_DIR");
+        in_files.chain(in_variable.as_deref()).any(|cache| self.is_in_project(cache))
+    }
+
+    /// Whether a setting has pip keep its cache among the user's files.
+    pub(super) fn puts_pip_cache_in_project(&self) -> bool {
+        self.pip.get("cache-dir").is_some_and(|cache| self.is_in_project(cache))
+    }
+
+    /// Whether `path` depends on where we are run, or lies in the project that we are run in.
+    fn is_in_project(&self, path: &str) -> bool {
+        let here = self.environment.directory.as_path();
+        let is_top = |folder: &&Path| {
+            [".git", "pyproject.toml"].iter().any(|name| folder.join(name).exists())
+        };
+        let project = here.ancestors().filter(is_top).last().unwrap_or(here);
+        !path.starts_with(['/', '~']) || Path::new(path).starts_with(project)
     }
 
     /// Every text of uv's that may name an index.
@@ -168,13 +200,6 @@ impl<'a> Settings<'a> {
             .filter_map(|url| Login::of(&url).map(|login| (url, login)))
             .chain(self.named_logins());
         let netrc = netrc::Netrc::new().unwrap_or_default().hosts.into_iter();
-        let patience = [
-            self.variable("UV_HTTP_TIMEOUT").as_ref(),
-            self.pip.get("timeout"),
-            self.pip.get("default-timeout"),
-        ]
-        .into_iter()
-        .find_map(|seconds| seconds?.parse::<u16>().ok().filter(|seconds| *seconds > 0));
         let certificates =
             self.pip.get("cert").cloned().into_iter().chain(self.variable("REQUESTS_CA_BUNDLE"));
         Access {
@@ -182,7 +207,7 @@ impl<'a> Settings<'a> {
             netrc: netrc.map(|(host, entry)| (host, Login(entry.login, entry.password))).collect(),
             proxy: self.pip.get("proxy").cloned(),
             certificates: certificates.map_into().collect(),
-            patience: Duration::from_secs(patience.map_or(USUAL_PATIENCE, u64::from)),
+            patience: self.timeout(),
         }
     }
 }

@@ -129,15 +129,15 @@ impl Target {
     }
 }
 
-/// The interpreter that a launcher script, such as pyenv's, would choose. Only it can tell. `-I -S`
-/// keeps it from running anything that is installed.
+/// The interpreter that a launcher script, such as pyenv's, would choose. Only it can tell. `-I -S -B`
+/// keeps it from running anything that is installed, and from writing bytecode.
 pub(super) fn behind_launcher(files: &Files, launcher: &Path) -> Option<PathBuf> {
     if files.read_start(launcher, 2).ok()? != b"#!" {
         return None;
     }
     let answer = smoke::tool::ask(
         launcher,
-        &["-I", "-S", "-c", "import sys; print(sys.executable, end='')"],
+        &["-I", "-S", "-B", "-c", "import sys; print(sys.executable, end='')"],
     );
     Some(PathBuf::from(answer.ok()?)).filter(|path| path.is_absolute())
 }

@@ -113,6 +113,7 @@ impl Prober<'_> {
         if environment.directory.is_dir() {
             command.current_dir(&environment.directory);
         }
+        crate::helper::confine(&mut command);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
     }
 

@@ -94,9 +94,7 @@ pub(super) fn fill(
         let resolved = resolver.and_then(|resolver| {
             (scan.progress)(Progress::Resolving(resolver.name()));
             let locked = resolver.resolve(&requirements.lines, destination, &settings);
-            locked.map_err(|words| {
-                format!("cannot be resolved to wheels; {} says: {words}", resolver.name())
-            })
+            locked.map_err(|error| format!("cannot be resolved to wheels; {error}"))
         });
         sets.push(resolved.map_err(|reason| InputError::new(&titles, reason)));
     } else if errors.is_empty() && titles != Path::new("") {
