@@ -6,6 +6,7 @@
 mod compat;
 mod doctor;
 mod explain;
+mod harm;
 mod libs;
 mod project;
 mod real;

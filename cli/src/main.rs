@@ -8,6 +8,7 @@ mod generate;
 mod output;
 mod render;
 mod run;
+mod safe_text;
 mod save;
 mod saved;
 mod scan;
@@ -28,10 +29,12 @@ fn main() -> ExitCode {
         return run::witness::serve();
     }
     smoke::serve_if_worker();
-    execute(Arguments::parse()).unwrap_or_else(|failure| failure.report())
+    failure::report_panics();
+    execute().unwrap_or_else(|failure| failure.report())
 }
 
-fn execute(arguments: Arguments) -> Result<ExitCode, Failure> {
+fn execute() -> Result<ExitCode, Failure> {
+    let arguments = Arguments::try_parse()?;
     if let Some(what) = arguments.generate {
         let text = generate::text(what).map_err(Failure::Output)?;
         return output::deliver(&mut std::io::stdout(), &text).map(|()| ExitCode::SUCCESS);

@@ -15,11 +15,10 @@ mod searches;
 
 use cudatrace_core::model::Report;
 use formats::{html, markdown, terminal};
-use itertools::Itertools;
 use page::Page;
-pub(crate) use page::plain;
 
 use crate::arguments::{Format, Style};
+use crate::safe_text;
 
 pub(crate) fn render(report: &Report, style: &Style, is_coloured: bool) -> String {
     match style.format {
@@ -47,13 +46,9 @@ pub(crate) fn render(report: &Report, style: &Style, is_coloured: bool) -> Strin
     }
 }
 
-/// JSON allows some characters that a terminal would act on, and it may be shown in one.
 pub(crate) fn json(report: &Report) -> String {
-    let text = serde_json::to_string_pretty(report).expect("a report has only string keys") + "\n";
-    let is_raw = |character| character != '\n' && page::is_control(character);
-    let escapes =
-        text.matches(is_raw).flat_map(str::chars).map(|it| format!("\\u{:04x}", u32::from(it)));
-    text.split(is_raw).map(str::to_owned).interleave(escapes).collect()
+    let text = serde_json::to_string_pretty(report).expect("a report has only string keys");
+    safe_text::json(&text) + "\n"
 }
 
 fn whole(report: &Report, style: &Style, mut page: Page) -> Page {

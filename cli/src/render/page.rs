@@ -1,7 +1,9 @@
-//! A report laid out, and not yet in any format. All text goes through here, so no name can smuggle
-//! in an escape code.
+//! A report laid out, and not yet in any format. Each text is made safe as it is added, before it
+//! is wrapped or escaped.
 
 use anstyle::{AnsiColor, Style};
+
+use crate::safe_text::plain;
 
 pub(super) const LABEL_WIDTH: usize = 10;
 
@@ -11,24 +13,6 @@ pub(super) const FAINT: Style = Style::new().dimmed();
 pub(super) const GOOD: Style = AnsiColor::Green.on_default();
 pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
 pub(super) const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
-
-/// `text` with control characters, and those that reverse the writing, spelt out.
-pub(crate) fn plain(text: &str) -> String {
-    let mut safe = String::with_capacity(text.len());
-    for character in text.chars() {
-        if is_control(character) {
-            safe.extend(character.escape_default());
-        } else {
-            safe.push(character);
-        }
-    }
-    safe
-}
-
-/// Whether a terminal would act on `character` rather than show it.
-pub(super) fn is_control(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
 
 pub(super) type Cell = (Style, String);
 

@@ -44,6 +44,12 @@ pub(super) fn start(
 /// The statuses are those of `env`.
 fn failure(program: &Path, error: &io::Error) -> Failure {
     let environment = Environment::current();
+    if let (ErrorKind::NotFound, Some((name, _))) = (error.kind(), text_of(program).split_once('='))
+        && !name.contains('/')
+    {
+        let reason = "it is a variable, which must come before `cudatrace`".to_owned();
+        return Failure::Start { program: format!("{name}=..."), reason, status: 127 };
+    }
     let exists = || {
         Files::real().which(program, environment.value("PATH"), &environment.directory).is_some()
     };

@@ -5,11 +5,11 @@ mod event_log;
 mod follow;
 mod inherited;
 mod launch;
+mod script;
 mod shim;
 mod supervisor;
 pub(crate) mod witness;
 
-use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::mpsc;
@@ -20,6 +20,7 @@ use cudatrace_core::pipeline::{self, Run};
 use cudatrace_core::trace::Trace;
 
 use self::event_log::EventLog;
+use self::script::script;
 use self::shim::Shim;
 use self::supervisor::Supervisor;
 use crate::arguments::{Format, RunOptions, Style};
@@ -111,16 +112,4 @@ pub(crate) fn run(options: &RunOptions, style: &Style) -> Result<ExitCode, Failu
         Ending::Exit(status) => ExitCode::from(u8::try_from(status).unwrap_or(u8::MAX)),
         Ending::Signal(signal) => supervisor::die_by(signal),
     })
-}
-
-/// The script or module in a command. No other argument is kept, since any may be a secret.
-fn script(command: &[OsString]) -> Option<String> {
-    let is_python = cudatrace_core::host::Python::is_interpreter(Path::new(&command[0]));
-    let mut arguments = command[1..].iter().take_while(|argument| *argument != "-c");
-    let is_script = |it: &OsString| {
-        Path::new(it).extension().is_some_and(|it| it == "py" || it == "sh")
-            && Path::new(it).is_file()
-    };
-    let found = arguments.find(|argument| is_script(argument) || is_python && *argument == "-m")?;
-    if found == "-m" { arguments.next().map(text_of) } else { Some(text_of(found)) }
 }

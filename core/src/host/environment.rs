@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use cudatrace_event::{RANK_VARIABLES, REPORTED_VARIABLES};
 
-use crate::model::{text_of, without_secrets};
+use crate::model::text_of;
 
 /// What a process starts with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -47,10 +47,7 @@ impl Environment {
     pub fn reported(&self) -> BTreeMap<String, String> {
         let entry = |name: &&str| {
             let value = text_of(self.variables.get(OsStr::new(name))?);
-            Some((
-                (*name).to_owned(),
-                if value.contains("://") { without_secrets(&value).into_owned() } else { value },
-            ))
+            Some(((*name).to_owned(), value))
         };
         REPORTED_VARIABLES.iter().filter_map(entry).collect()
     }

@@ -8,7 +8,7 @@ use url::Url;
 use super::tags::preference;
 use super::{Destination, Pin};
 use crate::host::parse_requirement;
-use crate::model::{Version, without_secrets};
+use crate::model::Version;
 
 /// What a lock or a resolver chose.
 #[derive(Default)]
@@ -56,7 +56,7 @@ pub fn wheels_of_lock(
             .span()
             .and_then(|span| text.get(..span.start))
             .map_or(1, |it| it.split('\n').count());
-        format!("is not a pylock.toml: {}, at line {line}", without_secrets(error.message()))
+        format!("is not a pylock.toml: {}, at line {line}", error.message())
     })?;
     if lock.lock_version.major() != 1 {
         return Err(format!("has lock-version {}, and only 1.x can be read", lock.lock_version));

@@ -110,6 +110,11 @@ impl Log {
         if !patterns.any.is_match(line.text) {
             return;
         }
+        // A quote may begin after the name that marks a secret, or end before the `@` of a login.
+        let original = String::from_utf8_lossy(line.text);
+        let text = without_secrets(&original);
+        let end = (line.whole.end() + text.len()).saturating_sub(line.text.len());
+        let line = Line { text: text.as_bytes(), whole: *line.whole.start()..=end, ..*line };
         for index in patterns.any.matches(line.text) {
             let (text, regex, wording) = &patterns.each[index];
             let regex = regex.get_or_init(|| compile(text));
@@ -119,7 +124,7 @@ impl Log {
                     continue;
                 }
                 let text = |bytes: &[u8]| {
-                    without_secrets(&String::from_utf8_lossy(bytes))
+                    String::from_utf8_lossy(bytes)
                         .chars()
                         .take(4 * LONGEST_QUOTE)
                         .collect::<String>()

@@ -22,7 +22,7 @@ pub use report::{
     SCHEMA,
 };
 pub use request::{Evidence, Fault, Need, Place, Request, Rule, Sight, Status, Via};
-pub use secrets::without_secrets;
+pub use secrets::{secret_in_variable, without_secrets, without_value};
 pub use soname::Soname;
 pub use version::{ComputeCapability, CudaVersion, DriverVersion, ParseError, Version};
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::InputError;
 use crate::compare::{self, Census};
 use crate::index::read_text;
-use crate::model::{Report, SCHEMA, text_of, without_secrets};
+use crate::model::{Report, SCHEMA, text_of};
 
 /// The saved report that `paths` come to or, if they are several, how they differ. `complain` is told
 /// of each that cannot be read.
@@ -82,7 +82,7 @@ fn open(path: &Path) -> Result<Report, InputError> {
         (_, Ok(report)) => return Ok(report),
         (_, Err(error)) if error.is_eof() => "is empty or cut short".to_owned(),
         (_, Err(error)) => {
-            format!("is damaged, or is no report: {}", without_secrets(&error.to_string()))
+            format!("is damaged, or is no report: {error}")
         }
     };
     Err(InputError::new(path, reason))

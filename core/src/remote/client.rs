@@ -14,8 +14,6 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body, Proxy};
 use url::{Origin, Url};
 
-use crate::model::without_secrets;
-
 const MOST_REDIRECTS: usize = 10;
 const RETRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
@@ -85,7 +83,7 @@ impl From<ureq::Error> for RemoteError {
             ureq::Error::Io(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => {
                 Self::Connection("its server dropped the connection".to_owned())
             }
-            error => Self::Connection(without_secrets(&error.to_string()).into_owned()),
+            error => Self::Connection(error.to_string()),
         }
     }
 }

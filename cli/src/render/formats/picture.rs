@@ -5,8 +5,8 @@ use itertools::Itertools;
 use maud::{Markup, html};
 
 use super::html::class;
-use crate::render::page::plain;
 use crate::render::requests;
+use crate::safe_text::plain;
 
 const ROW: usize = 30;
 const LETTER: usize = 8;

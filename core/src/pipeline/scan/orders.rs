@@ -13,7 +13,7 @@ use super::{Progress, Scan};
 use crate::files::Archive;
 use crate::host::{Python, Supply, parse_requirement};
 use crate::index::{self, Destination, Locked, Pin, Requirements, Resolver, Settings};
-use crate::model::{FilePath, prose, text_of, without_secrets};
+use crate::model::{FilePath, prose, text_of};
 use crate::pipeline::InputError;
 use crate::pipeline::target::Stage;
 use crate::remote::{Client, Downloads, Remote};
@@ -54,7 +54,7 @@ impl<'a> Order<'a> {
     pub(super) fn title(&self) -> Option<String> {
         match self {
             Self::Url(..) => None,
-            Self::Requirement(text, _) => Some(without_secrets(text).into_owned()),
+            Self::Requirement(text, _) => Some((*text).to_owned()),
             Self::List(path) | Self::Lock(path) => Some(text_of(path)),
         }
     }
@@ -82,9 +82,11 @@ pub(super) fn fill(
             Order::Lock(path) => sets.push(read_lock(path, destination)),
         }
     }
-    let unbuilt = requirements.unbuilt.iter().map(|line| PathBuf::from(&*without_secrets(line)));
-    errors.extend(unbuilt.map(|line| {
-        InputError::new(&line, "is left out: it would have to be built, which runs its code")
+    errors.extend(requirements.unbuilt.iter().map(|line| {
+        InputError::new(
+            line.as_ref(),
+            "is left out: it would have to be built, which runs its code",
+        )
     }));
     let listed = orders.iter().filter(|it| matches!(it, Order::Requirement(..) | Order::List(_)));
     let titles = PathBuf::from(prose::some_of(listed.filter_map(Order::title), 3));
@@ -173,7 +175,7 @@ fn open(url: &Url, client: &Arc<Client>, scan: &Scan) -> Result<WheelInput, Inpu
         url.origin().ascii_serialization(),
         percent_decode_str(url.path()).decode_utf8_lossy()
     );
-    let shown = PathBuf::from(&*without_secrets(&shown));
+    let shown = PathBuf::from(shown);
     let name = FilePath::from(shown.as_path()).name();
     let progress = |done, total| (scan.progress)(Progress::Downloading(&name, done, total));
     let store = scan
