@@ -169,3 +169,29 @@ fn the_demonstration_shows_a_diagnosis_and_its_cure() {
 fn a_test_that_would_wait_for_ever_fails() {
     Sandbox::lasting(std::time::Duration::from_millis(200)).shell("setsid sleep infinity & wait");
 }
+
+#[test]
+fn only_the_files_that_redact_can_write_to_a_stream() {
+    let writes =
+        Regex::new(r"\b(e?print(ln)?!|io::std(out|err)\(|ProgressBar::|STD(OUT|ERR)_FILENO)")
+            .unwrap();
+    let top = repository("cli/src");
+    let writers = sources(&top)
+        .into_iter()
+        .filter(|path| writes.is_match(&fs::read_to_string(path).unwrap()))
+        .map(|path| path.strip_prefix(&top).unwrap().display().to_string());
+    // `main.rs` prints our own manual, `scan.rs` and `limits.rs` print fixed words, and the last
+    // two files speak only to our own processes.
+    assert_eq!(
+        writers.sorted().collect_vec(),
+        [
+            "failure.rs",
+            "limits.rs",
+            "main.rs",
+            "output.rs",
+            "run/witness/process.rs",
+            "scan.rs",
+            "smoke.rs"
+        ]
+    );
+}

@@ -5,6 +5,7 @@ mod cache;
 mod explain;
 mod failure;
 mod generate;
+mod limits;
 mod output;
 mod render;
 mod run;
@@ -25,10 +26,9 @@ use crate::failure::Failure;
 use crate::output::Output;
 
 fn main() -> ExitCode {
-    if run::witness::is_this_process() {
-        return run::witness::serve();
-    }
+    run::serve_if_witness();
     smoke::serve_if_worker();
+    limits::prepare();
     failure::report_panics();
     execute().unwrap_or_else(|failure| failure.report())
 }

@@ -77,7 +77,10 @@ fn shows_no_marker(commands: impl Iterator<Item = String>) {
                 {command}
             done; cat saved/* 2> /dev/null"
         ));
-        assert!(text.contains("cudatrace") && !text.contains(MARKER), "{command}\n{text}");
+        assert!(
+            (text.contains("cudatrace") || text.starts_with("error: ")) && !text.contains(MARKER),
+            "{command}\n{text}"
+        );
     }
 }
 

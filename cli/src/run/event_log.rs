@@ -61,6 +61,8 @@ impl EventLog {
         if bytes < 1 << 16 {
             return Err(io::Error::other("the limit on file size (ulimit -f) is too low"));
         }
+        // We map all of it, and need the rest of our memory for the report.
+        let bytes = bytes.min(crate::limits::memory().unwrap_or(u64::MAX) / 16);
         file.set_len(bytes)?;
         fcntl(&file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW))?;
         let log = Self { memory: MmapRaw::map_raw(&file)?, _file: file, path };

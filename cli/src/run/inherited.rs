@@ -5,7 +5,8 @@ use std::os::fd::RawFd;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
 
-const SIGNALS: [libc::c_int; 2] = [libc::SIGPIPE, libc::SIGCHLD];
+/// The signals whose handling Rust's runtime or `limits` changes.
+const SIGNALS: [libc::c_int; 4] = [libc::SIGPIPE, libc::SIGCHLD, libc::SIGXFSZ, libc::SIGABRT];
 
 /// A bit for each of `SIGNALS` that was ignored.
 static IGNORED: AtomicU8 = AtomicU8::new(0);
@@ -18,13 +19,7 @@ static BEFORE_RUNTIME: extern "C" fn() = remember;
 
 extern "C" fn remember() {
     for (bit, signal) in SIGNALS.into_iter().enumerate() {
-        // SAFETY: all zeros is a valid `sigaction`, and the call only fills it in.
-        let action = unsafe {
-            let mut action: libc::sigaction = std::mem::zeroed();
-            libc::sigaction(signal, std::ptr::null(), &raw mut action);
-            action
-        };
-        IGNORED.fetch_or(u8::from(action.sa_sigaction == libc::SIG_IGN) << bit, Relaxed);
+        IGNORED.fetch_or(u8::from(super::signals::is_ignored(signal)) << bit, Relaxed);
     }
     CLOSED.store((0..3).map(|stream| u8::from(flags(stream) < 0) << stream).sum(), Relaxed);
 }

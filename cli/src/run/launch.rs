@@ -1,6 +1,6 @@
 //! Starts the program as a shell would have.
 
-use std::ffi::OsString;
+use std::ffi::{CStr, CString, OsString};
 use std::io::{self, ErrorKind};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -13,24 +13,39 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::Pid;
 
 use super::inherited;
+use super::job::Job;
 use crate::failure::Failure;
 
-/// Starts `command` with `variables` added and with the signal mask `mask`. No other thread may
-/// be running yet.
+/// The variables by which systemd names the one process that its sockets and its watchdog are for.
+const PROCESS_VARIABLES: [&CStr; 3] = [c"LISTEN_PID", c"WATCHDOG_PID", c"SYSTEMD_EXEC_PID"];
+
+/// Starts `command` with `variables` added and with the signal mask `mask`, in its place in `job`.
+/// No other thread may be running yet.
 pub(super) fn start(
     command: &[OsString],
     variables: impl Iterator<Item = (&'static str, OsString)>,
     mask: SigSet,
+    job: &Job,
 ) -> Result<Pid, Failure> {
     for (name, value) in variables {
         // SAFETY: there is no other thread. `Command::env` would sort the program's environment.
         unsafe { std::env::set_var(name, value) };
     }
     let mut child = Command::new(&command[0]);
-    // SAFETY: the closure makes only system calls that are safe after a fork.
+    let enter_job = job.entry();
+    let own_id = OsString::from(std::process::id().to_string());
+    let names_us =
+        |name: &&CStr| std::env::var_os(&*name.to_string_lossy()).as_ref() == Some(&own_id);
+    let naming_us: Vec<_> = PROCESS_VARIABLES.into_iter().filter(names_us).collect();
+    // SAFETY: there is no other thread, so after the fork no lock is held.
     unsafe {
         child.args(&command[1..]).pre_exec(move || {
+            enter_job()?;
             inherited::restore();
+            let id = CString::new(std::process::id().to_string())?;
+            for name in &naming_us {
+                libc::setenv(name.as_ptr(), id.as_ptr(), 1);
+            }
             // SIGKILL is the one signal that we cannot pass on ourselves.
             nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
             Ok(mask.thread_set_mask()?)

@@ -1,18 +1,23 @@
 //! `cudatrace run`: starts the program under the shim, stays out of its way, and reports.
 
 mod cure;
+mod ending;
 mod event_log;
 mod follow;
 mod inherited;
+mod job;
 mod launch;
 mod script;
 mod shim;
+mod signals;
 mod supervisor;
-pub(crate) mod witness;
+mod witness;
 
+use std::panic::{self, AssertUnwindSafe};
 use std::path::Path;
 use std::process::ExitCode;
 use std::sync::mpsc;
+use std::thread::ScopedJoinHandle;
 
 use cudatrace_core::host::Environment;
 use cudatrace_core::model::{Ending, Program, Report, text_of};
@@ -23,10 +28,15 @@ use self::event_log::EventLog;
 use self::script::script;
 use self::shim::Shim;
 use self::supervisor::Supervisor;
+pub(crate) use self::witness::serve_if_witness;
 use crate::arguments::{Format, RunOptions, Style};
 use crate::failure::{Failure, notice};
 use crate::output::{Output, Stream};
 use crate::save::{self, Saver};
+
+/// If we ran out of memory while the program runs, it would die with us. So under a lower limit
+/// than this, the trace is not looked at until the end.
+const MEMORY_TO_FOLLOW: u64 = 1 << 30;
 
 pub(crate) fn run(options: &RunOptions, style: &Style) -> Result<ExitCode, Failure> {
     let mut environment = Environment::current();
@@ -52,7 +62,6 @@ pub(crate) fn run(options: &RunOptions, style: &Style) -> Result<ExitCode, Failu
         Some(Err(reason)) => notice(&format!("--fix {reason}, so the program runs as it is")),
         None => {}
     }
-    let supervisor = Supervisor::prepare();
     let tracing = EventLog::create().and_then(|log| Ok((Shim::place()?, log)));
     let cured =
         ["LD_LIBRARY_PATH", "LD_PRELOAD"].map(|name| (name, environment.value(name).to_owned()));
@@ -60,11 +69,11 @@ pub(crate) fn run(options: &RunOptions, style: &Style) -> Result<ExitCode, Failu
         .iter()
         .flat_map(|(shim, log)| shim.variables(&environment).into_iter().chain([log.variable()]));
     let variables = cured.into_iter().filter(|(_, value)| !value.is_empty()).chain(traced);
-    let child = launch::start(&options.command, variables, supervisor.mask())
+    let supervisor = Supervisor::start(&options.command, variables)
         .inspect_err(|_| saver.iter().for_each(Saver::abandon))?;
 
     let mut trace = Trace::new(
-        child.as_raw().unsigned_abs(),
+        supervisor.program().as_raw().unsigned_abs(),
         Path::new(&options.command[0]),
         Environment::current(),
     );
@@ -83,33 +92,38 @@ pub(crate) fn run(options: &RunOptions, style: &Style) -> Result<ExitCode, Failu
     // If this fails, so will the last one, which says so.
     let refresh =
         |trace: &Trace| saver.iter().for_each(|saver| drop(saver.write(&report(trace, None))));
+    let can_follow = crate::limits::memory().is_none_or(|limit| limit >= MEMORY_TO_FOLLOW);
     let ending = std::thread::scope(|scope| {
         let (running, ended) = mpsc::channel();
-        if let Ok((_, log)) = &tracing {
+        let mut follower = None;
+        if let (Ok((_, log)), true) = (&tracing, can_follow) {
             let trace = &mut trace;
+            let follow = move || follow::follow(log, trace, &ended, announces, refresh);
             // Without a thread there are no early words, and the report is the same.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
-                follow::follow(log, trace, &ended, announces, refresh);
-            });
+            follower = std::thread::Builder::new().spawn_scoped(scope, follow).ok();
         }
-        let ending = supervisor.wait(child);
+        let ending = supervisor.wait();
+        ending::allow_interruption(ending, options.strict);
         drop::<mpsc::Sender<()>>(running);
+        drop(follower.map(ScopedJoinHandle::join));
         ending
     });
-    if let Ok((_, log)) = &tracing {
-        trace.follow(log.view());
-    }
 
-    let report = report(&trace, Some(ending));
-    // Without this, a later `--fix` has only the environment to go by.
-    let _ = cure::remember(&options.command, &environment, &report);
-    if let Err(failure) = save::conclude(&report, saver.as_ref(), output, style) {
-        // The program's status stays its own.
-        failure.report();
+    // Whatever goes wrong with the report, the program's status stays its own.
+    let has_error = panic::catch_unwind(AssertUnwindSafe(|| {
+        if let Ok((_, log)) = &tracing {
+            trace.follow(log.view());
+        }
+        let report = report(&trace, Some(ending));
+        // Without this, a later `--fix` has only the environment to go by.
+        let _ = cure::remember(&options.command, &environment, &report);
+        if let Err(failure) = save::conclude(&report, saver.as_ref(), output, style) {
+            failure.report();
+        }
+        report.has_error()
+    }));
+    if options.strict && ending == Ending::Exit(0) {
+        return Ok(ExitCode::from(has_error.map_or(125, u8::from)));
     }
-    Ok(match ending {
-        Ending::Exit(0) if options.strict => crate::status(&report),
-        Ending::Exit(status) => ExitCode::from(u8::try_from(status).unwrap_or(u8::MAX)),
-        Ending::Signal(signal) => supervisor::die_by(signal),
-    })
+    ending::end_as(ending)
 }

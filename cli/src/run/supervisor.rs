@@ -1,109 +1,155 @@
 //! Stands in for the program: whatever is done to our process happens to it, once, and whatever
 //! happens to it happens to us.
 
-use std::ffi::c_int;
+use std::ffi::{OsString, c_int};
 
 use cudatrace_core::model::Ending;
-use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{SigSet, SigmaskHow};
 use nix::unistd::{Pid, getpgid, getpgrp, getpid};
 
-use super::witness::Witness;
+use super::job::Job;
+use super::witness::{self, Delivery, FROM_TERMINAL, Witnesses};
+use super::{launch, signals};
+use crate::failure::Failure;
 
-/// The signals that a terminal sends to its whole foreground group.
-const FROM_TERMINAL: [c_int; 6] =
-    [libc::SIGINT, libc::SIGQUIT, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU, libc::SIGWINCH];
+/// What a group is sent when it uses the terminal from the background.
+const NEEDS_TERMINAL: [c_int; 2] = [libc::SIGTTIN, libc::SIGTTOU];
 
 pub(super) struct Supervisor {
-    mask: SigSet,
-    witness: Witness,
+    program: Pid,
+    witnesses: Witnesses,
+    job: Job,
 }
 
 impl Supervisor {
-    /// Blocks every signal for good, so that each waits its turn and none costs the report.
-    pub(super) fn prepare() -> Self {
+    /// Starts `command` with `variables` added. From here on every signal is blocked, and waits for
+    /// its turn. No other thread may be running yet.
+    pub(super) fn start(
+        command: &[OsString],
+        variables: impl Iterator<Item = (&'static str, OsString)>,
+    ) -> Result<Self, Failure> {
         let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK).unwrap_or(SigSet::empty());
-        // SAFETY: installs no handler. While SIGCHLD is ignored, a child's status is thrown away.
-        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
-        Self { mask, witness: Witness::start() }
+        let mut job = Job::current();
+        let mut witnesses = Witnesses::start(job.needs_own_group()).unwrap_or_default();
+        let program = launch::start(command, variables, mask, &job)?;
+        job.started(program);
+        witnesses.guard(program);
+        Ok(Self { program, witnesses, job })
     }
 
-    /// The signals that were blocked when we started.
-    pub(super) fn mask(&self) -> SigSet {
-        self.mask
+    pub(super) fn program(&self) -> Pid {
+        self.program
     }
 
-    /// Waits for `child` alone, so its own children do not hold us up.
-    pub(super) fn wait(mut self, child: Pid) -> Ending {
+    /// Waits for the program alone, so its own children do not hold us up.
+    pub(super) fn wait(mut self) -> Ending {
         loop {
-            // SAFETY: all zeros is a valid `siginfo_t`, and the call only fills it in.
-            let (signal, details) = unsafe {
-                let mut details = std::mem::zeroed();
-                (libc::sigwaitinfo(SigSet::all().as_ref(), &raw mut details), details)
-            };
-            if signal == libc::SIGCHLD {
-                if let Some(ending) = self.follow(child) {
+            let details = signals::wait_for_any();
+            if details.si_signo == libc::SIGCHLD {
+                if let Some(ending) = self.follow_children() {
+                    self.take_messages();
                     return ending;
                 }
-            } else if signal > 0 && self.is_for_program(signal, &details, child) {
-                // SAFETY: the child has not been waited for, so the id is still its own.
-                unsafe { libc::kill(child.as_raw(), signal) };
+            } else if let Some(signal) = witness::message(&details) {
+                self.take_message(signal);
+            } else {
+                self.pass_on(&details);
             }
         }
     }
 
-    /// Whether the program would have had this signal, and has not. A second SIGINT or SIGTERM
+    /// Gives the program a signal that it would have had, and has not. A second SIGINT or SIGTERM
     /// makes many programs quit without saving.
-    fn is_for_program(&mut self, signal: c_int, details: &libc::siginfo_t, child: Pid) -> bool {
-        // SAFETY: the field is plain data, and is the sender for this code.
-        let sender =
-            (details.si_code == libc::SI_USER).then(|| Pid::from_raw(unsafe { details.si_pid() }));
-        if sender.is_some_and(|sender| sender == getpid() || self.witness.is(sender)) {
-            return false;
+    fn pass_on(&mut self, details: &libc::siginfo_t) {
+        // SAFETY: the field is plain data, and is 0 in a signal from the kernel.
+        let delivery = Delivery { signal: details.si_signo, sender: unsafe { details.si_pid() } };
+        let signal = delivery.signal;
+        if delivery.sender == getpid().as_raw() {
+            return;
         }
         let is_from_terminal =
             details.si_code == libc::SI_KERNEL && FROM_TERMINAL.contains(&signal);
-        let reached_group = self.witness.also_had(signal) || is_from_terminal;
-        !(reached_group && getpgid(Some(child)) == Ok(getpgrp()))
+        let was_sent_to_job = self.witnesses.job_had(delivery) || is_from_terminal;
+        let Some(group) = self.job.program_group().filter(|_| was_sent_to_job) else {
+            if !was_sent_to_job || getpgid(Some(self.program)) != Ok(getpgrp()) {
+                signals::send(self.program, signal);
+            }
+            return;
+        };
+        if is_from_terminal && self.answer_need_for_terminal(signal, getpgrp()) {
+            return;
+        }
+        if signal == libc::SIGCONT {
+            self.job.resume();
+        }
+        if is_from_terminal || !self.witnesses.guard_had(delivery) {
+            signals::send_to_group(group, signal);
+        }
     }
 
-    fn follow(&mut self, child: Pid) -> Option<Ending> {
-        let mut status = 0;
-        // SAFETY: writes only `status`. nix's wrapper fails on a death by a real-time signal.
-        while unsafe {
-            libc::waitpid(child.as_raw(), &raw mut status, libc::WNOHANG | libc::WUNTRACED)
-        } > 0
-        {
-            if libc::WIFEXITED(status) {
+    /// The witness has woken us, or the terminal has sent `signal` to the program's group, and the
+    /// rest of a pipeline must have it too.
+    fn take_message(&self, signal: c_int) {
+        if signal != libc::SIGCONT && !self.answer_need_for_terminal(signal, self.program) {
+            signals::send_to_group(getpgrp(), signal);
+            // We are in that group, and our own copy must not pass for a later Ctrl-C.
+            signals::take_pending(signal);
+        }
+    }
+
+    fn take_messages(&mut self) {
+        self.witnesses.flush_guard();
+        while let Some(details) = signals::take_pending(libc::SIGRTMAX()) {
+            witness::message(&details).into_iter().for_each(|signal| self.take_message(signal));
+        }
+    }
+
+    /// If `signal` stopped `group` only because the job's other group has the terminal, mends that.
+    fn answer_need_for_terminal(&self, signal: c_int, group: Pid) -> bool {
+        let is_answered = NEEDS_TERMINAL.contains(&signal) && self.job.give_terminal_to(group);
+        if is_answered {
+            signals::send_to_group(group, libc::SIGCONT);
+        }
+        is_answered
+    }
+
+    /// Reaps every child that has ended, since as a container's first process we inherit orphans.
+    fn follow_children(&mut self) -> Option<Ending> {
+        loop {
+            let mut status = 0;
+            // SAFETY: writes only `status`. nix's wrapper fails on a death by a real-time signal.
+            let id = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG | libc::WUNTRACED) };
+            let child = Pid::from_raw(id);
+            if id <= 0 {
+                return None;
+            } else if libc::WIFSTOPPED(status) {
+                if child == self.program {
+                    self.stop_too(libc::WSTOPSIG(status));
+                }
+            } else if child != self.program {
+                self.witnesses.reaped(child);
+            } else if libc::WIFEXITED(status) {
                 return Some(Ending::Exit(libc::WEXITSTATUS(status)));
-            } else if libc::WIFSIGNALED(status) {
+            } else {
                 return Some(Ending::Signal(libc::WTERMSIG(status)));
             }
-            // The shell learns that the job has stopped only if we stop too.
-            self.witness.while_watching(child, || suffer(libc::WSTOPSIG(status)));
         }
-        None
     }
-}
 
-/// Lets `signal` have its default effect on us.
-fn suffer(signal: c_int) {
-    // SAFETY: installs no handler, and changes only this thread's mask.
-    unsafe {
-        let mut only: libc::sigset_t = std::mem::zeroed();
-        libc::sigaddset(&raw mut only, signal);
-        libc::signal(signal, libc::SIG_DFL);
-        libc::kill(libc::getpid(), signal);
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &raw const only, std::ptr::null_mut());
-        libc::pthread_sigmask(libc::SIG_BLOCK, &raw const only, std::ptr::null_mut());
+    /// The shell learns that the job has stopped only if we stop too.
+    fn stop_too(&mut self, signal: c_int) {
+        self.take_messages();
+        if self.answer_need_for_terminal(signal, self.program) || signals::is_pending(libc::SIGCONT)
+        {
+            return;
+        }
+        self.witnesses.while_watching(self.program, || signals::raise_with_default_action(signal));
+        // Linux does not let Ctrl-Z stop a job that no shell could continue, and ours is that one.
+        if let Some(group) = self.job.program_group()
+            && signal == libc::SIGTSTP
+            && !signals::is_pending(libc::SIGCONT)
+        {
+            signals::send_to_group(group, libc::SIGCONT);
+        }
     }
-}
-
-/// Ends as the program did, without a core dump that would replace its own.
-pub(super) fn die_by(signal: c_int) -> ! {
-    let _ = setrlimit(Resource::RLIMIT_CORE, 0, 0);
-    let _ = nix::sys::prctl::set_dumpable(false);
-    suffer(signal);
-    // The first process of a container is immune to its own signals.
-    std::process::exit(128 + signal)
 }

@@ -123,7 +123,7 @@ impl Prober<'_> {
         let (noise, heard) = mpsc::channel();
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
         // A process that is stuck in the kernel never closes its pipes, so these are not joined.
-        std::thread::spawn(move || {
+        let read_messages = move || {
             let lines = stdout
                 .into_iter()
                 .flat_map(|pipe| BufReader::new(pipe).lines())
@@ -131,8 +131,8 @@ impl Prober<'_> {
             lines
                 .filter_map(|line| serde_json::from_str(&line).ok())
                 .try_for_each(|message| messages.send(message).ok())
-        });
-        std::thread::spawn(move || {
+        };
+        let read_noise = move || {
             let mut lines = stderr
                 .into_iter()
                 .flat_map(|pipe| BufReader::new(pipe.take(1 << 20)).split(b'\n'))
@@ -147,13 +147,18 @@ impl Prober<'_> {
                         .join(&b' '),
                 )
                 .map(|()| lines.count())
-        });
+        };
+        let thread = std::thread::Builder::new;
+        if let Err(error) = thread().spawn(read_messages).and(thread().spawn(read_noise)) {
+            let _ = child.kill();
+            return Err(Failure::Died(format!("could not be started: {error}")));
+        }
         loop {
             match arrivals.recv_timeout(self.patience) {
                 Ok(message) => take(message),
                 Err(RecvTimeoutError::Timeout) => {
                     let _ = child.kill();
-                    std::thread::spawn(move || child.wait());
+                    let _ = thread().spawn(move || child.wait());
                     return Err(Failure::Died(format!(
                         "hung, and was ended after {} s",
                         self.patience.as_secs()

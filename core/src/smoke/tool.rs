@@ -22,13 +22,16 @@ pub fn ask_versions(compilers: &mut Compilers) {
     std::thread::scope(|scope| {
         for toolkit in &mut compilers.toolkits {
             let Some(nvcc) = toolkit.nvcc.clone() else { continue };
-            scope.spawn(move || match ask(&nvcc, &["--version"]) {
-                Ok(text) => {
-                    let stated =
-                        text.split_once("release ").and_then(|(_, it)| Version::leading(it));
-                    toolkit.cuda = stated.as_ref().map(CudaVersion::from).or(toolkit.cuda);
+            // Without a thread, the version that its files suggest stands.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, move || {
+                match ask(&nvcc, &["--version"]) {
+                    Ok(text) => {
+                        let stated =
+                            text.split_once("release ").and_then(|(_, it)| Version::leading(it));
+                        toolkit.cuda = stated.as_ref().map(CudaVersion::from).or(toolkit.cuda);
+                    }
+                    Err(reason) => toolkit.silence = Some(reason.to_string()),
                 }
-                Err(reason) => toolkit.silence = Some(reason.to_string()),
             });
         }
         if let Some((gcc, version)) = &mut compilers.gcc {
