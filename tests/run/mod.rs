@@ -3,6 +3,7 @@
 mod bad_input;
 mod causes;
 mod fix;
+mod jobs;
 mod misfits;
 mod oracle;
 mod quiet;

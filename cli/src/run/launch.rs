@@ -13,26 +13,24 @@ use nix::sys::signal::{SigSet, Signal};
 use nix::unistd::Pid;
 
 use super::inherited;
-use super::job::Job;
 use crate::failure::Failure;
 
 /// The variables by which systemd names the one process that its sockets and its watchdog are for.
 const PROCESS_VARIABLES: [&CStr; 3] = [c"LISTEN_PID", c"WATCHDOG_PID", c"SYSTEMD_EXEC_PID"];
 
-/// Starts `command` with `variables` added and with the signal mask `mask`, in its place in `job`.
-/// No other thread may be running yet.
+/// Starts `command` with `variables` added and with the signal mask `mask`. The child
+/// first calls `take_place`. No other thread may be running yet.
 pub(super) fn start(
     command: &[OsString],
     variables: impl Iterator<Item = (&'static str, OsString)>,
     mask: SigSet,
-    job: &Job,
+    take_place: impl Fn() -> io::Result<()> + Send + Sync + 'static,
 ) -> Result<Pid, Failure> {
     for (name, value) in variables {
         // SAFETY: there is no other thread. `Command::env` would sort the program's environment.
         unsafe { std::env::set_var(name, value) };
     }
     let mut child = Command::new(&command[0]);
-    let enter_job = job.entry();
     let own_id = OsString::from(std::process::id().to_string());
     let names_us =
         |name: &&CStr| std::env::var_os(&*name.to_string_lossy()).as_ref() == Some(&own_id);
@@ -40,7 +38,7 @@ pub(super) fn start(
     // SAFETY: there is no other thread, so after the fork no lock is held.
     unsafe {
         child.args(&command[1..]).pre_exec(move || {
-            enter_job()?;
+            take_place()?;
             inherited::restore();
             let id = CString::new(std::process::id().to_string())?;
             for name in &naming_us {
@@ -63,7 +61,7 @@ fn failure(program: &Path, error: &io::Error) -> Failure {
         && !name.contains('/')
     {
         let reason = "it is a variable, which must come before `cudatrace`".to_owned();
-        return Failure::Start { program: format!("{name}=..."), reason, status: 127 };
+        return Failure::Start { program: name.to_owned(), reason, status: 127 };
     }
     let exists = || {
         Files::real().which(program, environment.value("PATH"), &environment.directory).is_some()

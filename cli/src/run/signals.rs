@@ -71,3 +71,19 @@ pub(super) fn raise_with_default_action(signal: c_int) {
         libc::pthread_sigmask(libc::SIG_BLOCK, &only(signal), std::ptr::null_mut());
     }
 }
+
+fn status_field(process: Pid, name: &str) -> Option<String> {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()))
+}
+
+pub(super) fn is_stopped(process: Pid) -> bool {
+    status_field(process, "State:").is_some_and(|state| state.starts_with('T'))
+}
+
+/// Whether `process` was sent SIGSTOP when it was stopped already.
+pub(super) fn has_waiting_stop(process: Pid) -> bool {
+    let pending =
+        status_field(process, "ShdPnd:").and_then(|set| u64::from_str_radix(&set, 16).ok());
+    pending.is_some_and(|set| set & 1 << (libc::SIGSTOP - 1) != 0)
+}

@@ -19,6 +19,8 @@ pub(super) struct Supervisor {
     program: Pid,
     witnesses: Witnesses,
     job: Job,
+    /// Whether a SIGSTOP that waits for the program may be older than the SIGCONT that woke us.
+    had_waiting_stop: bool,
 }
 
 impl Supervisor {
@@ -30,11 +32,12 @@ impl Supervisor {
     ) -> Result<Self, Failure> {
         let mask = SigSet::all().thread_swap_mask(SigmaskHow::SIG_BLOCK).unwrap_or(SigSet::empty());
         let mut job = Job::current();
-        let mut witnesses = Witnesses::start(job.needs_own_group()).unwrap_or_default();
-        let program = launch::start(command, variables, mask, &job)?;
+        let witnesses = Witnesses::start(job.needs_own_group()).unwrap_or_default();
+        let (enter_job, call_guard) = (job.entry(), witnesses.guard_caller());
+        let take_place = move || enter_job().map(|()| call_guard());
+        let program = launch::start(command, variables, mask, take_place)?;
         job.started(program);
-        witnesses.guard(program);
-        Ok(Self { program, witnesses, job })
+        Ok(Self { program, witnesses, job, had_waiting_stop: true })
     }
 
     pub(super) fn program(&self) -> Pid {
@@ -82,8 +85,16 @@ impl Supervisor {
         if signal == libc::SIGCONT {
             self.job.resume();
         }
-        if is_from_terminal || !self.witnesses.guard_had(delivery) {
-            signals::send_to_group(group, signal);
+        if !is_from_terminal && self.witnesses.guard_had(delivery) {
+            return;
+        }
+        // We pass SIGCONT on a moment late, and it would cancel a SIGSTOP that was sent since.
+        let is_stopped_again = signal == libc::SIGCONT
+            && !std::mem::replace(&mut self.had_waiting_stop, true)
+            && signals::has_waiting_stop(self.program);
+        signals::send_to_group(group, signal);
+        if is_stopped_again {
+            signals::send(self.program, libc::SIGSTOP);
         }
     }
 
@@ -143,7 +154,9 @@ impl Supervisor {
         {
             return;
         }
-        self.witnesses.while_watching(self.program, || signals::raise_with_default_action(signal));
+        self.had_waiting_stop = self
+            .witnesses
+            .while_watching(self.program, || signals::raise_with_default_action(signal));
         // Linux does not let Ctrl-Z stop a job that no shell could continue, and ours is that one.
         if let Some(group) = self.job.program_group()
             && signal == libc::SIGTSTP

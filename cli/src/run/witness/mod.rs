@@ -47,7 +47,7 @@ enum Request {
     Had(Delivery),
     /// We stop with this program. Wake us if only it is continued.
     Watch(Pid),
-    /// Stop watching, and answer once all that came before is dealt with.
+    /// Stop watching, once all that came before is dealt with. Did you see a SIGSTOP waiting?
     Rest,
     /// Guard the group of this program.
     Guard(Pid),
@@ -110,9 +110,12 @@ impl Witnesses {
         Ok(Self { child: Some(child), witness: Some(witness), guard })
     }
 
-    /// Has the guard join the group that `program` leads.
-    pub(super) fn guard(&mut self, program: Pid) {
-        self.ask_guard(Request::Guard(program));
+    /// What the program calls between fork and exec, once it leads a group, to have the guard join it.
+    pub(super) fn guard_caller(&self) -> impl Fn() + use<> {
+        let socket = self.guard.as_ref().and_then(|socket| socket.try_clone().ok());
+        move || {
+            ask(socket.as_ref(), Request::Guard(getpid()));
+        }
     }
 
     /// Whether `delivery` was sent to our whole group.
@@ -130,11 +133,12 @@ impl Witnesses {
         self.ask_guard(Request::Rest);
     }
 
-    /// Runs `stop`, which stops us, and has us woken if somebody continues only `program`.
-    pub(super) fn while_watching(&mut self, program: Pid, stop: impl FnOnce()) {
+    /// Runs `stop`, which stops us, and has us woken if somebody continues only `program`. Says
+    /// whether the program was seen to be sent a further SIGSTOP meanwhile.
+    pub(super) fn while_watching(&mut self, program: Pid, stop: impl FnOnce()) -> bool {
         ask(self.witness.as_ref(), Request::Watch(program));
         stop();
-        ask(self.witness.as_ref(), Request::Rest);
+        ask(self.witness.as_ref(), Request::Rest)
     }
 
     /// Notes that `process` has been waited for, after which its id may be another's.

@@ -15,6 +15,7 @@ use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{Pid, getpgrp, setpgid};
 
 use super::{Delivery, FROM_TERMINAL, GUARD_ARGUMENT, MESSAGE_MARK, NAME, Request};
+use crate::run::signals::{has_waiting_stop, is_stopped};
 
 /// A scheduler signals a job's processes one after another.
 const SIGNAL_TIMEOUT: Duration = Duration::from_millis(20);
@@ -44,6 +45,7 @@ struct Server {
     /// The last sender of each signal that has not been asked about, and when it came.
     received: HashMap<c_int, (i32, Instant)>,
     watched: Option<Pid>,
+    saw_waiting_stop: bool,
     guard: Option<Guard>,
 }
 
@@ -71,6 +73,7 @@ impl Server {
             signals: SignalFd::with_flags(&SigSet::all(), SfdFlags::SFD_NONBLOCK)?,
             received: HashMap::new(),
             watched: None,
+            saw_waiting_stop: false,
             guard,
         })
     }
@@ -84,6 +87,10 @@ impl Server {
                 self.tell(libc::SIGCONT, libc::SIGCONT);
             }
             if !is_asked {
+                // SIGCONT to the job wakes us too, and what comes after that is no part of the stop.
+                if !self.received.contains_key(&libc::SIGCONT) {
+                    self.saw_waiting_stop |= self.watched.is_some_and(has_waiting_stop);
+                }
                 continue;
             }
             let mut question = [[0; 4]; 3];
@@ -101,7 +108,10 @@ impl Server {
         match request {
             Request::Had(delivery) => return self.had(delivery),
             Request::Watch(program) => self.watched = Some(program),
-            Request::Rest => self.watched = None,
+            Request::Rest => {
+                self.watched = None;
+                return std::mem::take(&mut self.saw_waiting_stop);
+            }
             Request::Guard(program) => {
                 if let Some(guard) = &mut self.guard {
                     guard.program = Some(program);
@@ -206,9 +216,4 @@ fn readable<const N: usize>(sources: [BorrowedFd; N], timeout: Option<Duration>)
 
 fn poll_timeout(timeout: Option<Duration>) -> PollTimeout {
     timeout.and_then(|timeout| timeout.try_into().ok()).unwrap_or(PollTimeout::NONE)
-}
-
-fn is_stopped(process: Pid) -> bool {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap_or_default();
-    status.lines().any(|line| line.starts_with("State:\tT"))
 }
