@@ -3,10 +3,12 @@
 
 mod log;
 
-pub use log::{Entry, Log, Text};
+pub use log::{Entry, HEADER_WORDS, Log, Records, Text};
 
-/// Tells a traced process where the log is: 16 hexadecimal digits of token, then a path.
+/// Tells a traced process where the log is: its token, then a path.
 pub const LOG_VARIABLE: &str = "CUDATRACE_LOG";
+/// How many hexadecimal digits that token has.
+pub const TOKEN_DIGITS: usize = 16;
 
 /// The variables that decide which libraries load and which GPU a process has. These are
 /// the only ones that a report keeps.
@@ -90,11 +92,23 @@ pub enum Event {
         parent: u32,
         /// Whether the parent wrote this, in which case the child may have spoken first.
         spawned: bool,
+        /// Whether it cannot open the log or the shim, as after a change of user.
+        cut_off: bool,
     },
     /// The process is exiting, and all that it loaded has been reported.
     Exiting,
-    /// The program set one of [`REPORTED_VARIABLES`]. Text: the name and the value.
-    Assigned,
+    /// The program set a variable. Text: the value.
+    Assigned {
+        /// Its index in [`REPORTED_VARIABLES`].
+        variable: u32,
+    },
+    /// The program removed a variable.
+    Removed {
+        /// Its index in [`REPORTED_VARIABLES`].
+        variable: u32,
+    },
+    /// `system` or `popen` is about to start a shell that cannot open the log or the shim.
+    ShellCutOff,
 }
 
 impl Event {
@@ -110,9 +124,13 @@ impl Event {
             Self::Returned { loaded } => (6, loaded.into(), 0),
             Self::Settled => (7, 0, 0),
             Self::Failed => (8, 0, 0),
-            Self::Executing { parent, spawned } => (9, parent.into(), spawned.into()),
+            Self::Executing { parent, spawned, cut_off } => {
+                (9, parent.into(), u64::from(cut_off) << 1 | u64::from(spawned))
+            }
             Self::Exiting => (10, 0, 0),
-            Self::Assigned => (11, 0, 0),
+            Self::Assigned { variable } => (11, variable.into(), 0),
+            Self::Removed { variable } => (12, variable.into(), 0),
+            Self::ShellCutOff => (13, 0, 0),
         }
     }
 
@@ -132,9 +150,15 @@ impl Event {
             6 => Self::Returned { loaded: first != 0 },
             7 => Self::Settled,
             8 => Self::Failed,
-            9 => Self::Executing { parent: narrow(first)?, spawned: second != 0 },
+            9 => Self::Executing {
+                parent: narrow(first)?,
+                spawned: second & 1 != 0,
+                cut_off: second & 2 != 0,
+            },
             10 => Self::Exiting,
-            11 => Self::Assigned,
+            11 => Self::Assigned { variable: narrow(first)? },
+            12 => Self::Removed { variable: narrow(first)? },
+            13 => Self::ShellCutOff,
             _ => return None,
         })
     }

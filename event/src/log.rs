@@ -6,6 +6,8 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::{Event, Record};
 
+/// Words before the first record: the token, the end, and the count of lost records.
+pub const HEADER_WORDS: usize = 3;
 /// Words before a record's text: length and kind, process, thread, and two of the event's own.
 const RECORD_HEADER: usize = 5;
 /// The kind of a record whose space is taken but which is not yet written.
@@ -18,6 +20,18 @@ pub struct Log<'a> {
     end: &'a AtomicU64,
     lost: &'a AtomicU64,
     records: &'a [AtomicU64],
+}
+
+/// A writer's way to the words that follow the header.
+pub trait Records {
+    /// The `count` words at `position`, if the log has them. Positions are asked for in order.
+    fn words(&mut self, position: usize, count: usize) -> Option<&[AtomicU64]>;
+}
+
+impl Records for &[AtomicU64] {
+    fn words(&mut self, position: usize, count: usize) -> Option<&[AtomicU64]> {
+        self.get(position..)?.get(..count)
+    }
 }
 
 /// What stands at one position of the log.
@@ -56,7 +70,7 @@ fn text_length(head: u64) -> usize {
 impl<'a> Log<'a> {
     /// Views `words` as a log, unless they are too few.
     pub fn new(words: &'a [AtomicU64]) -> Option<Self> {
-        let ([token, end, lost], records) = words.split_first_chunk()?;
+        let ([token, end, lost], records) = words.split_first_chunk::<HEADER_WORDS>()?;
         Some(Self { token, end, lost, records })
     }
 
@@ -75,14 +89,28 @@ impl<'a> Log<'a> {
         usize::try_from(self.end.load(Acquire)).unwrap_or(usize::MAX)
     }
 
+    /// Notes that a record could not be added.
+    pub fn count_as_lost(&self) {
+        self.lost.fetch_add(1, Relaxed);
+    }
+
     /// Adds a record, or counts it as lost.
-    pub fn append(&self, record: Record, mut text: impl Iterator<Item = u8> + Clone) {
+    pub fn append(&self, record: Record, text: impl Iterator<Item = u8> + Clone) {
+        self.append_through(&mut { self.records }, record, text);
+    }
+
+    /// The same, for a writer whose view is the header alone.
+    pub fn append_through(
+        &self,
+        records: &mut impl Records,
+        record: Record,
+        mut text: impl Iterator<Item = u8> + Clone,
+    ) {
         let length = text.clone().count() as u64;
         let Some(([head, process, thread, first, second], words)) =
-            self.reserve(length << 32 | UNFINISHED).and_then(<[_]>::split_first_chunk)
+            self.reserve(records, length << 32 | UNFINISHED).and_then(<[_]>::split_first_chunk)
         else {
-            self.lost.fetch_add(1, Relaxed);
-            return;
+            return self.count_as_lost();
         };
         let (kind, first_value, second_value) = record.event.encode();
         process.store(record.process.into(), Relaxed);
@@ -97,16 +125,16 @@ impl<'a> Log<'a> {
     }
 
     /// Takes space by writing its length, so that there is never a gap of unknown size.
-    fn reserve(&self, head: u64) -> Option<&'a [AtomicU64]> {
+    fn reserve<'r>(&self, records: &'r mut impl Records, head: u64) -> Option<&'r [AtomicU64]> {
         // After one loss nothing more is taken: a later record could be misread without it.
         while self.lost() == 0 {
             let start = self.end();
-            let space = self.records.get(start..)?.get(..words_in(head))?;
+            let space = records.words(start, words_in(head))?;
             let taken = space.first()?.compare_exchange(0, head, AcqRel, Acquire);
             let next = start + words_in(taken.err().unwrap_or(head));
             self.end.fetch_max(next as u64, AcqRel);
             if taken.is_ok() {
-                return Some(space);
+                return records.words(start, words_in(head));
             }
         }
         None

@@ -3,13 +3,14 @@
 use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::Relaxed;
 
-use cudatrace_event::{Event, REPORTED_VARIABLES};
+use cudatrace_event::Event;
 
 use crate::arch::{self, Call, Continuation};
 use crate::link_map::Object;
 use crate::recorder::Recorder;
-use crate::system::{self, CText, PathBuffer, Variables};
-use crate::{children, objects, symbols};
+use crate::system::{self, PathBuffer};
+use crate::text::{CText, Variables};
+use crate::{assignments, children, objects, symbols};
 
 macro_rules! hooks {
     ($($hook:ident = $name:ident),* $(,)?) => {
@@ -36,7 +37,10 @@ hooks! {
     VersionedSymbol = dlvsym,
     Close = dlclose,
     Error = dlerror,
-    Assign = setenv,
+    SetVariable = setenv,
+    UnsetVariable = unsetenv,
+    PutVariable = putenv,
+    ClearVariables = clearenv,
     Execl = execl,
     Execle = execle,
     Execlp = execlp,
@@ -46,6 +50,8 @@ hooks! {
     Execvpe = execvpe,
     Spawn = posix_spawn,
     SpawnSearching = posix_spawnp,
+    System = system,
+    OpenPipe = popen,
 }
 
 static REAL: [AtomicUsize; NAMES.len()] = [const { AtomicUsize::new(0) }; NAMES.len()];
@@ -82,32 +88,63 @@ fn real(hook: Hook) -> usize {
     known.load(Relaxed)
 }
 
+/// Where `posix_spawn` has its `envp`, and where `execve` has.
+const SPAWN_VARIABLES: usize = 5;
+const EXEC_VARIABLES: usize = 2;
+/// The handle `RTLD_NEXT`. `RTLD_DEFAULT` is 0, and any other is an object.
+const NEXT_HANDLE: usize = usize::MAX;
+
+/// A C `int`, whose register may have anything in its upper half.
+#[expect(clippy::cast_possible_truncation, reason = "that is its purpose")]
+fn int(register: usize) -> u32 {
+    register as u32
+}
+
 /// # Safety
 /// `call` holds valid arguments of the function that `hook` names.
-pub(crate) unsafe extern "C" fn before(call: &Call, hook: Hook) -> Continuation {
-    let [first, second, third, .., last] = call.arguments;
-    // SAFETY: each argument is read as the type that the real function gives it.
+pub(crate) unsafe extern "C" fn before(call: Call, hook: Hook) -> Continuation {
+    // SAFETY: each argument is read as the type that the real function gives it, and nothing that
+    // is read is kept.
     let awaited = system::keeping_errno(|| unsafe {
+        let (first, second, third) = (call.argument(0), call.argument(1), call.argument(2));
         match hook {
             Hook::Open => return request(call, first, second, false),
             Hook::OpenIn => return request(call, second, third, first != 0),
             Hook::Error => return is_requesting(),
             Hook::Spawn | Hook::SpawnSearching => {
-                children::withdraw_if_unreachable(Variables::at(last));
+                children::withdraw_from_argument(call, SPAWN_VARIABLES);
                 return first != 0;
             }
-            // RTLD_DEFAULT is 0 and RTLD_NEXT is -1; any other handle is an object.
-            Hook::Symbol | Hook::VersionedSymbol => settle(first % usize::MAX),
+            Hook::Symbol | Hook::VersionedSymbol => {
+                settle(if first == NEXT_HANDLE { 0 } else { first });
+            }
             Hook::Close => {
                 settle(0);
                 objects::expect_unloading();
             }
-            Hook::Assign => {
-                assign(CText::at(first), CText::at(second), third.trailing_zeros() < u32::BITS);
+            Hook::SetVariable => {
+                let (name, value) = (CText::at(first), CText::at(second));
+                assignments::set(&name, &value, int(third) != 0, &Variables::current());
             }
-            Hook::Execve | Hook::Execvpe => children::exec(CText::at(first), Variables::at(third)),
-            Hook::Execl | Hook::Execle | Hook::Execlp | Hook::Execv | Hook::Execvp => {
+            Hook::UnsetVariable => assignments::unset(&CText::at(first), &Variables::current()),
+            Hook::PutVariable => assignments::put(&CText::at(first), &Variables::current()),
+            Hook::ClearVariables => assignments::clear(&Variables::current()),
+            Hook::Execve | Hook::Execvpe => exec_with_variables(call, EXEC_VARIABLES),
+            Hook::Execle => {
+                // Its `envp` follows the null pointer that ends the program's arguments.
+                let mut index = 2;
+                while call.argument(index) != 0 {
+                    index += 1;
+                }
+                exec_with_variables(call, index + 1);
+            }
+            Hook::Execl | Hook::Execlp | Hook::Execv | Hook::Execvp => {
                 children::exec(CText::at(first), Variables::current());
+                children::withdraw_from_current(Variables::current());
+            }
+            Hook::System | Hook::OpenPipe => {
+                children::shell(Variables::current());
+                children::withdraw_from_current(Variables::current());
             }
         }
         false
@@ -116,32 +153,40 @@ pub(crate) unsafe extern "C" fn before(call: &Call, hook: Hook) -> Continuation 
 }
 
 /// # Safety
+/// `call` is an exec, and has its `envp` as argument `index`.
+unsafe fn exec_with_variables(call: Call, index: usize) {
+    // SAFETY: by the caller's promise.
+    unsafe {
+        children::exec(CText::at(call.argument(0)), Variables::at(call.argument(index)));
+        children::withdraw_from_argument(call, index);
+    }
+}
+
+/// # Safety
 /// `call` holds the arguments and the result of the function that `hook` names.
-pub(crate) unsafe extern "C" fn after(call: &Call, hook: Hook) {
-    let [child, program, .., variables] = call.arguments;
+pub(crate) unsafe extern "C" fn after(call: Call, hook: Hook) {
+    let result = call.result();
     // SAFETY: each value is read as the type that the real function gives it.
     system::keeping_errno(|| unsafe {
         match hook {
-            Hook::Open | Hook::OpenIn => returned((call.result as *const Object).as_ref()),
-            Hook::Error if call.result != 0 && end_request() => {
+            Hook::Open | Hook::OpenIn => returned(Object::at(result)),
+            Hook::Error if result != 0 && end_request() => {
                 if let Some(recorder) = Recorder::existing().filter(|it| it.is_introduced()) {
-                    recorder.record(Event::Failed, &[CText::at(call.result)]);
+                    recorder.record(Event::Failed, &[CText::at(result)]);
                 }
             }
-            Hook::Spawn | Hook::SpawnSearching if call.result.trailing_zeros() >= u32::BITS => {
-                children::spawned(
-                    *(child as *const u32),
-                    CText::at(program),
-                    Variables::at(variables),
-                );
-            }
+            Hook::Spawn | Hook::SpawnSearching if int(result) == 0 => children::spawned(
+                (call.argument(0) as *const u32).read(),
+                CText::at(call.argument(1)),
+                Variables::at(call.argument(SPAWN_VARIABLES)),
+            ),
             _ => {}
         }
     });
 }
 
 /// Records a request, and says whether we may wait for its result.
-unsafe fn request(call: &Call, name: usize, flags: usize, isolated: bool) -> bool {
+unsafe fn request(call: Call, name: usize, flags: usize, isolated: bool) -> bool {
     // SAFETY: the caller gives a C string or null.
     let name = unsafe { CText::at(name) };
     if name.clone().next().is_none() {
@@ -153,19 +198,19 @@ unsafe fn request(call: &Call, name: usize, flags: usize, isolated: bool) -> boo
     let Some(recorder) = Recorder::synchronised() else { return false };
     // A plain path is the one kind of name whose meaning does not depend on who asks.
     let awaited = name.clone().any(|byte| byte == b'/') && name.clone().all(|byte| byte != b'$');
-    let flags = u32::try_from(flags & u32::MAX as usize).unwrap_or(0);
-    let event = Event::Requested { caller: call.caller as u64, flags, isolated, awaited };
+    let flags = int(flags);
+    let event = Event::Requested { caller: call.caller() as u64, flags, isolated, awaited };
     recorder.record(event, &[name, PathBuffer::new().working_directory()]);
     begin_request();
     awaited
 }
 
-fn returned(object: Option<&Object>) {
+fn returned(object: Option<Object>) {
     end_request();
     // After a failure `dlerror` must stay as it is, and nothing has been loaded.
     let recorder = if object.is_some() { Recorder::synchronised() } else { Recorder::existing() };
     if let Some(recorder) = recorder {
-        let path = object.map_or(CText::EMPTY, Object::name);
+        let path = object.as_ref().map_or(CText::EMPTY, Object::name);
         recorder.record(Event::Returned { loaded: object.is_some() }, &[path]);
     }
     if object.is_none() {
@@ -179,26 +224,16 @@ unsafe fn settle(handle: usize) {
         && let Some(recorder) = Recorder::synchronised()
     {
         // SAFETY: the real function is about to read the same object.
-        let used = unsafe { (handle as *const Object).as_ref() };
-        recorder.record(Event::Settled, &[used.map_or(CText::EMPTY, Object::name)]);
+        let used = unsafe { Object::at(handle) };
+        recorder.record(Event::Settled, &[used.as_ref().map_or(CText::EMPTY, Object::name)]);
     }
 }
 
-/// Scripts set `CUDA_VISIBLE_DEVICES` and `LD_LIBRARY_PATH` themselves, with and without effect.
-fn assign(name: CText, value: CText, overwrites: bool) {
-    if let Some(known) = REPORTED_VARIABLES.iter().find(|known| name.clone().is(known))
-        && (overwrites || !Variables::current().any(|entry| entry.value_of(known).is_some()))
-        && let Some(recorder) = Recorder::existing().filter(|it| it.is_introduced())
-    {
-        recorder.record(Event::Assigned, &[name, value]);
-    }
-}
-
-pub(crate) extern "C" fn at_start() {
+pub(crate) fn at_start() {
     system::keeping_errno(|| Recorder::existing().or_else(Recorder::synchronised));
 }
 
-pub(crate) extern "C" fn at_exit() {
+pub(crate) fn at_exit() {
     system::keeping_errno(|| {
         if Recorder::existing().is_some_and(Recorder::is_introduced)
             && let Some(recorder) = Recorder::synchronised()

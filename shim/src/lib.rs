@@ -8,21 +8,32 @@
 #![cfg_attr(panic = "abort", no_std)]
 
 mod arch;
+mod assignments;
 mod children;
 mod hooks;
 mod link_map;
+mod mapping;
 mod objects;
 mod recorder;
 mod symbols;
 mod system;
+mod text;
+mod withdrawal;
 
-#[used]
-#[unsafe(link_section = ".init_array")]
-static AT_START: extern "C" fn() = hooks::at_start;
+ctor::declarative::ctor! {
+    #[ctor(unsafe)]
+    fn at_start() {
+        hooks::at_start();
+    }
+}
 
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static AT_EXIT: extern "C" fn() = hooks::at_exit;
+// The other methods register through `atexit`, which would be one more import.
+dtor::declarative::dtor! {
+    #[dtor(unsafe, method = linker)]
+    fn at_exit() {
+        hooks::at_exit();
+    }
+}
 
 /// AddressSanitizer aborts under any preload unless told otherwise. The tracer says so in
 /// `ASAN_OPTIONS` too; this covers a child that is given options of its own.

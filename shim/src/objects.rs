@@ -43,10 +43,10 @@ pub(crate) unsafe fn report_changes(recorder: Recorder) {
     // SAFETY: the lock is held.
     let mut next = unsafe { last.map_or_else(|| forget_unloaded(recorder), |last| last.next()) };
     while let Some((object, slot)) = next.zip(KNOWN.get(COUNT.load(Relaxed))) {
-        let event = Event::Loaded { base: object.base as u64, dynamic: object.dynamic as u64 };
+        let event = Event::Loaded { base: object.base() as u64, dynamic: object.dynamic() as u64 };
         recorder.record(event, &[object.name()]);
         slot.object.store(object.address(), Relaxed);
-        slot.dynamic.store(object.dynamic, Relaxed);
+        slot.dynamic.store(object.dynamic(), Relaxed);
         COUNT.fetch_add(1, Relaxed);
         // SAFETY: the lock is held.
         next = unsafe { object.next() };
@@ -55,7 +55,7 @@ pub(crate) unsafe fn report_changes(recorder: Recorder) {
 
 /// New objects join the end of the list, so starting from the last known one keeps the cost flat.
 /// A `dlclose` that we did not see may have freed it. glibc 2.35 and later can say so cheaply.
-fn last_if_still_loaded() -> Option<&'static Object> {
+fn last_if_still_loaded() -> Option<Object> {
     /// `struct dl_find_object`: flags, start, end, the object, and fields that we do not read.
     type Found = [usize; 16];
     type FindObject = unsafe extern "C" fn(usize, *mut Found) -> core::ffi::c_int;
@@ -70,18 +70,18 @@ fn last_if_still_loaded() -> Option<&'static Object> {
             return None;
         }
         let object = *found.as_ptr().cast::<usize>().add(3);
-        (object as *const Object).as_ref().filter(|object| last.is(object))
+        Object::at(object).filter(|object| last.is(*object))
     }
 }
 
 /// Compares the whole list with what is known, and returns the first new object.
-unsafe fn forget_unloaded(recorder: Recorder) -> Option<&'static Object> {
+unsafe fn forget_unloaded(recorder: Recorder) -> Option<Object> {
     // SAFETY: the caller holds the lock.
     let mut objects = unsafe { link_map::objects() }.peekable();
     let mut kept = 0;
     for known in KNOWN.iter().take(COUNT.load(Relaxed)) {
         let dynamic = known.dynamic.load(Relaxed);
-        if let Some((object, slot)) = objects.next_if(|it| known.is(it)).zip(KNOWN.get(kept)) {
+        if let Some((object, slot)) = objects.next_if(|it| known.is(*it)).zip(KNOWN.get(kept)) {
             slot.object.store(object.address(), Relaxed);
             slot.dynamic.store(dynamic, Relaxed);
             kept += 1;
@@ -94,8 +94,8 @@ unsafe fn forget_unloaded(recorder: Recorder) -> Option<&'static Object> {
 }
 
 impl Known {
-    fn is(&self, object: &Object) -> bool {
+    fn is(&self, object: Object) -> bool {
         self.object.load(Relaxed) == object.address()
-            && self.dynamic.load(Relaxed) == object.dynamic
+            && self.dynamic.load(Relaxed) == object.dynamic()
     }
 }

@@ -1,17 +1,16 @@
 //! The connection to the tracer's log.
 
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize};
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
 use cudatrace_event::{
-    Event, LOG_VARIABLE, LOOKUP_VARIABLES, Log, RANK_VARIABLES, REPORTED_VARIABLES, Record,
+    Event, LOG_VARIABLE, LOOKUP_VARIABLES, RANK_VARIABLES, REPORTED_VARIABLES, Record, TOKEN_DIGITS,
 };
 
-use crate::system::{self, CText, PathBuffer, Variables};
-use crate::{arch, link_map, objects, symbols};
+use crate::system::{self, PathBuffer};
+use crate::text::{self, CText, Variables};
+use crate::{arch, link_map, mapping, objects, symbols};
 
-static LOG: AtomicPtr<AtomicU64> = AtomicPtr::new(core::ptr::null_mut());
-static LOG_WORDS: AtomicUsize = AtomicUsize::new(0);
 static SILENT: AtomicBool = AtomicBool::new(false);
 /// The process that last introduced itself. After a fork it is not this one.
 static INTRODUCED: AtomicU32 = AtomicU32::new(0);
@@ -20,17 +19,13 @@ static GLIBC_DLSYM: AtomicUsize = AtomicUsize::new(0);
 /// Writes the events of one process.
 #[derive(Clone, Copy)]
 pub(crate) struct Recorder {
-    words: &'static [AtomicU64],
     pub(crate) process: u32,
 }
 
 impl Recorder {
     /// The recorder, if the log is open already. Safe in a `vfork` child.
     pub(crate) fn existing() -> Option<Self> {
-        let start = core::ptr::NonNull::new(LOG.load(Acquire))?;
-        // SAFETY: `connect` stored the length of this permanent mapping before its address.
-        let words = unsafe { core::slice::from_raw_parts(start.as_ptr(), LOG_WORDS.load(Relaxed)) };
-        Some(Self { words, process: system::process() })
+        mapping::is_open().then(|| Self { process: system::process() })
     }
 
     /// The recorder, once the log is up to date with this process and its objects.
@@ -65,19 +60,16 @@ impl Recorder {
     #[inline(never)]
     pub(crate) fn record_with(self, event: Event, fields: &[CText], variables: Variables) {
         let record = Record { process: self.process, thread: arch::thread() as u64, event };
-        let text = Text { current: None, fields, variables };
-        if let Some(log) = Log::new(self.words) {
-            log.append(record, text);
-        }
+        mapping::append(record, Text { current: None, fields, variables });
     }
 }
 
 /// The bytes of a record's text.
 #[derive(Clone)]
 struct Text<'a> {
-    current: Option<CText>,
-    fields: &'a [CText],
-    variables: Variables,
+    current: Option<CText<'a>>,
+    fields: &'a [CText<'a>],
+    variables: Variables<'a>,
 }
 
 impl Iterator for Text<'_> {
@@ -130,24 +122,28 @@ unsafe extern "C" fn synchronise() -> usize {
 #[inline(never)]
 fn introduce(recorder: Recorder) {
     let (mut executable, mut directory) = (PathBuffer::new(), PathBuffer::new());
+    // SAFETY: both are read before this returns.
+    let (name, variables) = unsafe { (text::invocation_name(), Variables::current()) };
     recorder.record_with(
         Event::Started { parent: system::parent() },
-        &[executable.executable(), system::invocation_name(), directory.working_directory()],
-        Variables::current(),
+        &[executable.executable(), name, directory.working_directory()],
+        variables,
     );
 }
 
 fn connect() -> Option<Recorder> {
+    // SAFETY: they are read before this returns.
+    let variables = unsafe { Variables::current() };
     // Before libc has started there is no environment to read yet; a later call tries again.
-    Variables::current().next()?;
-    let words =
-        Variables::current().find_map(|it| it.value_of(LOG_VARIABLE)).and_then(|mut rest| {
-            let mut digits = rest.by_ref().take(16).map(|digit| char::from(digit).to_digit(16));
-            let token = digits.try_fold(0, |token, digit| Some(token << 4 | u64::from(digit?)))?;
-            system::map_shared(&rest, token)
-        });
-    SILENT.store(words.is_none(), Relaxed);
-    LOG_WORDS.store(words?.len(), Relaxed);
-    LOG.store(words?.as_ptr().cast_mut(), Release);
+    variables.clone().next()?;
+    if let Some(mut rest) = variables.value_of(LOG_VARIABLE) {
+        let mut digits =
+            rest.by_ref().take(TOKEN_DIGITS).map(|digit| char::from(digit).to_digit(16));
+        if let Some(token) = digits.try_fold(0, |token, digit| Some(token << 4 | u64::from(digit?)))
+        {
+            mapping::open(&rest, token);
+        }
+    }
+    SILENT.store(!mapping::is_open(), Relaxed);
     Recorder::existing()
 }

@@ -4,7 +4,7 @@
 use libc::Elf64_Sym;
 
 use crate::link_map::{self, Object};
-use crate::system::CText;
+use crate::text::CText;
 
 const DT_HASH: usize = 4;
 const DT_STRTAB: usize = 5;
@@ -26,18 +26,18 @@ pub(crate) fn in_glibc(name: &str) -> Option<usize> {
     ["libc.so.6", "libdl.so.2"].into_iter().find_map(|soname| {
         // SAFETY: we need both libraries, so they were loaded at start-up.
         let mut objects = unsafe { link_map::objects() };
-        find(objects.find(|object| has_soname(object, soname))?, name)
+        find(objects.find(|object| has_soname(*object, soname))?, name)
     })
 }
 
-fn has_soname(object: &Object, soname: &str) -> bool {
+fn has_soname(object: Object, soname: &str) -> bool {
     let address = table(object, DT_STRTAB).zip(tag(object, DT_SONAME));
     // SAFETY: DT_SONAME is an offset into the string table.
     address.is_some_and(|(strings, offset)| unsafe { CText::at(strings + offset) }.is(soname))
 }
 
-fn tag(object: &Object, wanted: usize) -> Option<usize> {
-    let mut entry = object.dynamic as *const [usize; 2];
+fn tag(object: Object, wanted: usize) -> Option<usize> {
+    let mut entry = object.dynamic() as *const [usize; 2];
     loop {
         // SAFETY: the dynamic section ends with a zero tag.
         match *unsafe { entry.as_ref() }? {
@@ -48,12 +48,12 @@ fn tag(object: &Object, wanted: usize) -> Option<usize> {
     }
 }
 
-fn table(object: &Object, wanted: usize) -> Option<usize> {
+fn table(object: Object, wanted: usize) -> Option<usize> {
     // glibc relocates these entries where it can write to them; musl never does.
-    tag(object, wanted).map(|at| if at < object.base { at + object.base } else { at })
+    tag(object, wanted).map(|at| if at < object.base() { at + object.base() } else { at })
 }
 
-fn find(object: &Object, name: &str) -> Option<usize> {
+fn find(object: Object, name: &str) -> Option<usize> {
     let symbols = table(object, DT_SYMTAB)? as *const Elf64_Sym;
     let strings = table(object, DT_STRTAB)?;
     let versions = table(object, DT_VERSYM).map(|address| address as *const u16);
@@ -64,7 +64,7 @@ fn find(object: &Object, name: &str) -> Option<usize> {
             let hidden = versions.is_some_and(|all| *all.add(index) & HIDDEN_VERSION != 0);
             let named = CText::at(strings + symbol.st_name as usize).is(name);
             let offset = usize::try_from(symbol.st_value).ok()?;
-            (named && symbol.st_shndx != 0 && !hidden).then(|| object.base + offset)
+            (named && symbol.st_shndx != 0 && !hidden).then(|| object.base() + offset)
         }
     };
     let Some(hash_table) = table(object, DT_GNU_HASH) else {

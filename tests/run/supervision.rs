@@ -172,3 +172,16 @@ fn the_report_keeps_no_secret() {
     let program = sandbox.report("cudatrace ./main train.py --key=hunter2").report.program.unwrap();
     assert_eq!(program.script.as_deref(), Some("train.py"));
 }
+
+#[test]
+fn variables_that_the_program_sets_and_removes_are_recorded() {
+    let sandbox = Sandbox::with(
+        r#"put main.c '#include <stdlib.h>' 'int main(void) { unsetenv("CUDA_VISIBLE_DEVICES"); unsetenv("VIRTUAL_ENV");' \
+            'putenv("CUDA_HOME=/put"); putenv("CUDA_PATH"); putenv("CUDA_HOME_2=x"); setenv("CUDA_HOME", "/no", 0); }'
+        SOURCE=main.c exe main"#,
+    );
+    let outcome = sandbox.report("CUDA_VISIBLE_DEVICES=-1 CUDA_PATH=/old cudatrace ./main");
+    let process = &outcome.report.processes[0];
+    assert_eq!(process.removed, ["CUDA_PATH", "CUDA_VISIBLE_DEVICES"]);
+    assert_eq!(process.final_environment(), [("CUDA_HOME".to_owned(), "/put".to_owned())].into());
+}

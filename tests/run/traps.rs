@@ -85,11 +85,11 @@ macro_rules! traps {
 }
 
 traps! {
-    everywhere: allocator change_of_user children constructors crashed deep_binding
-        descriptors_closed errors_and_errno first_free_descriptor fork_while_iterating
+    everywhere: address_space allocator change_of_user children constructors crashed deep_binding
+        descriptors_closed errors_and_errno execle_variables first_free_descriptor fork_while_iterating
         fork_without_exec hardware_subfolder killed missing_version namespaces next_interposer
         no_descriptors_left origin_in_name other_class_first own_preload plugin_lacks_needed
-        program_lacks_needed rpath rpath_not_inherited runpath scrubbed_child small_stack static_tls
+        program_lacks_needed rpath rpath_not_inherited runpath scrubbed_child shim_out_of_reach small_stack static_tls
         threads undefined_symbol unseen_close unwinding weak_dlopen;
     with_tools: address_sanitizer musl_child static_child thread_sanitizer
 }

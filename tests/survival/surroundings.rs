@@ -63,6 +63,11 @@ fn a_tracer_can_be_traced() {
         sandbox.text("cudatrace -q -o outer cudatrace ./app libcudnn.so.8"),
     );
     assert!(once == twice && once.contains("error[not-installed]"), "{once}\n{twice}");
+    let outer = sandbox.report("cudatrace cudatrace ./app libcudnn.so.8").expect(&["untraced"]);
+    let [finding] = &outer.report.findings[..] else { panic!("{:#?}", outer.report.findings) };
+    assert!(
+        finding.summary.starts_with("app could") && finding.cause.contains("another cudatrace")
+    );
 }
 
 #[test]
@@ -86,17 +91,21 @@ fn the_shim_is_not_kept_where_another_user_could_replace_it() {
 
 #[test]
 #[ignore = "needs root, to become another user"]
-fn another_user_can_neither_read_nor_write_a_trace_or_its_shim() {
+fn another_user_can_neither_read_a_trace_nor_write_it_or_its_shim() {
     let sandbox = Sandbox::with("chmod 755 .; touch file");
     let script = "for path in ${CUDATRACE_LOG:16} $LD_PRELOAD; do for open in \"<\" \">>\"; do
         env -u LD_PRELOAD $0 sh -c \": $open $path\" 2>/dev/null && echo open || echo closed; done; done";
-    for cache in [".cache", "file"] {
+    // Root's shim may be read by all, for the sake of children that change user.
+    for (cache, shim) in [(".cache", "open"), ("file", "closed")] {
         let attempts = |user: &str| {
             sandbox.build(&format!(
                 "XDG_CACHE_HOME=$PWD/{cache} cudatrace bash -c '{script}' '{user}'"
             ))
         };
-        assert_eq!((attempts("env"), attempts(NOBODY)), ("open\n".repeat(4), "closed\n".repeat(4)));
+        assert_eq!(
+            (attempts("env"), attempts(NOBODY)),
+            ("open\n".repeat(4), format!("closed\nclosed\n{shim}\nclosed\n"))
+        );
     }
 }
 

@@ -1,14 +1,16 @@
 //! Puts the embedded shim where the loader can open it.
 
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 
 use cudatrace_core::host::Environment;
 use cudatrace_core::trace::{SHIM_NAME, preloads};
 use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::unistd::Uid;
 
 use super::event_log::memory_file;
 use crate::cache;
@@ -47,7 +49,8 @@ impl Shim {
 }
 
 fn in_cache() -> io::Result<PathBuf> {
-    let folder = cache::folder()?;
+    let public = if Uid::effective().is_root() { cache::public_folder().ok() } else { None };
+    let folder = public.map_or_else(cache::folder, Ok)?;
     let refuse = |reason| Err(io::Error::other(format!("{} {reason}", folder.display())));
     if folder.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) {
         return refuse("has a character that LD_PRELOAD cannot hold");
@@ -60,6 +63,7 @@ fn in_cache() -> io::Result<PathBuf> {
         // Other runs may be starting too, so the file appears whole or not at all.
         let mut file = tempfile::NamedTempFile::new_in(&folder)?;
         file.write_all(SHIM)?;
+        file.as_file().set_permissions(Permissions::from_mode(0o644))?;
         file.persist(&path)?;
     }
     Ok(path)

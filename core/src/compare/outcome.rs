@@ -68,9 +68,7 @@ impl Outcome {
         Self {
             libraries: requests.iter().unique_by(|it| name(it)).map(slim).collect(),
             findings: findings.cloned().collect(),
-            variables: asker.map_or(report.environment.clone(), |it| {
-                it.environment.clone().into_iter().chain(it.changed.clone()).collect()
-            }),
+            variables: asker.map_or(report.environment.clone(), Process::final_environment),
             facts: facts(report, rank.is_none()),
             program: asker
                 .map(|it| &it.program)

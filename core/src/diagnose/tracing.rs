@@ -4,7 +4,8 @@ use itertools::Itertools;
 
 use super::Case;
 use crate::catalog;
-use crate::model::{Code, Ending, Finding, Fix, Process, Severity, prose};
+use crate::model::{Code, Ending, Finding, Fix, Severity, prose};
+use crate::trace::{Obstacle, Untraced};
 
 const SEE_FOR_YOURSELF: &str = "export LD_DEBUG=libs";
 
@@ -21,18 +22,27 @@ pub fn not_set_up(program: &str, reason: &str) -> Finding {
     untraced(Severity::Warning, format!("{program} was not traced"), reason.to_owned())
 }
 
-/// Programs that the shim could not enter, each with why not. Healthy programs run such helpers
-/// all the time, so only the one that the user started is worth a warning.
-pub fn out_of_reach(case: &Case, programs: &[(Process, String)]) -> Option<Finding> {
-    let (first, reason) = programs.first()?;
-    let is_root = case.processes.first().is_some_and(|root| root.pid == first.pid);
-    let names = prose::some_of(programs.iter().map(|(process, _)| process.program.name()), 3);
+/// Programs that were not traced. Healthy programs run static and set-user-ID helpers all the time,
+/// so those are a note. The user's own program is a warning, as is work that was handed on to
+/// another user, namespace or tracer.
+pub fn out_of_reach(programs: &[Untraced]) -> Option<Finding> {
+    let matters = |it: &&Untraced| {
+        it.is_root || matches!(it.obstacle, Obstacle::CutOff | Obstacle::OtherTracer)
+    };
+    let (first, severity) = match programs.iter().find(matters) {
+        Some(first) => (first, Severity::Warning),
+        None => (programs.first()?, Severity::Note),
+    };
+    let names = prose::some_of(programs.iter().map(|it| it.program.name()), 3);
     let summary = format!("{names} could not be traced");
-    let cause = format!("{} {reason}, so its own dlopen calls were not seen", first.program.name());
-    let mut finding =
-        untraced(if is_root { Severity::Warning } else { Severity::Note }, summary, cause);
+    let cause = format!(
+        "{} {}, so its own dlopen calls were not seen",
+        first.program.name(),
+        first.obstacle
+    );
+    let mut finding = untraced(severity, summary, cause);
     finding.evidence =
-        programs.iter().map(|(it, reason)| format!("{} {reason}", it.program)).unique().collect();
+        programs.iter().map(|it| format!("{} {}", it.program, it.obstacle)).unique().collect();
     Some(finding)
 }
 

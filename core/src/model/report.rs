@@ -268,6 +268,19 @@ pub struct Process {
     /// Those of them that it set itself later, with their last values.
     #[serde(default)]
     pub changed: BTreeMap<String, String>,
+    /// Those of them that it removed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub removed: Vec<String>,
+}
+
+impl Process {
+    /// Its variables, with the changes that it made to them.
+    pub fn final_environment(&self) -> BTreeMap<String, String> {
+        let mut variables = self.environment.clone();
+        variables.extend(self.changed.clone());
+        variables.retain(|name, _| !self.removed.contains(name));
+        variables
+    }
 }
 
 /// The architectures that one library has code for.

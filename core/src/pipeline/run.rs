@@ -75,7 +75,7 @@ pub fn run(run: Run) -> Report {
     };
     let mut blind_spots = match &run.obstacle {
         Some(reason) => vec![tracing::not_set_up(&run.program.name, reason)],
-        None => Vec::from_iter(tracing::out_of_reach(&case, &untraced)),
+        None => Vec::from_iter(tracing::out_of_reach(&untraced)),
     };
     blind_spots.extend(tracing::log_full(run.trace.lost, run.log_megabytes));
     let is_whole = blind_spots.iter().all(|finding| finding.severity == Severity::Note);
@@ -122,8 +122,7 @@ fn ask_driver(
         let case = Case { processes, ending, ..Case::new(requests, machine) };
         let has_failed = matches!(ending?, Ending::Exit(1..));
         let image = trace.images.iter().rfind(|image| Some(image.process) == request.process)?;
-        let mut environment = image.environment.clone();
-        environment.variables.extend(image.changed.clone());
+        let mut environment = image.final_environment();
         environment.variables.remove(std::ffi::OsStr::new(cudatrace_event::LOG_VARIABLE));
         // The program may have found it by a path of its own.
         let environment =

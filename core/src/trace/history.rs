@@ -1,11 +1,11 @@
 //! What one program in one process was seen to do.
 
 use std::collections::{BTreeMap, HashMap};
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use cudatrace_event::{Event, Record};
+use cudatrace_event::{Event, REPORTED_VARIABLES, Record};
 
 use crate::catalog;
 use crate::host::Environment;
@@ -24,12 +24,14 @@ pub struct Image {
     pub executable: Option<PathBuf>,
     /// What it started with, without our shim.
     pub environment: Environment,
-    /// The variables that it set itself later.
-    pub changed: BTreeMap<std::ffi::OsString, std::ffi::OsString>,
+    /// The variables that it set itself later, or removed.
+    pub changed: BTreeMap<&'static str, Option<OsString>>,
     /// Whether the shim spoke from it.
     pub traced: bool,
     /// Whether it was meant to: its parent passed our variables on.
     pub(super) preloaded: bool,
+    /// Whether its parent saw that it would be unable to open the log or the shim.
+    pub(super) is_cut_off: bool,
     pub(super) load: usize,
     /// Every object that it ever had, in order.
     pub(super) objects: Vec<Object>,
@@ -174,7 +176,8 @@ impl Image {
                 }
                 return !loaded;
             }
-            Event::Assigned => drop(self.changed.insert(text.into(), directory.into())),
+            Event::Assigned { variable } => self.change(variable, Some(text.into())),
+            Event::Removed { variable } => self.change(variable, None),
             Event::Settled => {
                 if let Some(call) = self.innermost(thread).filter(|call| !call.awaited) {
                     (call.settled, call.result) = (true, Some(text));
@@ -187,9 +190,30 @@ impl Image {
             }
             // The loader's lock was free, so no other thread is inside a request either.
             Event::Exiting => self.calls.iter_mut().for_each(|call| call.settled = true),
-            Event::Started { .. } | Event::Forked { .. } | Event::Executing { .. } => {}
+            Event::Started { .. }
+            | Event::Forked { .. }
+            | Event::Executing { .. }
+            | Event::ShellCutOff => {}
         }
         false
+    }
+
+    fn change(&mut self, variable: u32, value: Option<OsString>) {
+        if let Some(name) = REPORTED_VARIABLES.get(variable as usize) {
+            self.changed.insert(name, value);
+        }
+    }
+
+    /// Its variables, with the changes that it made to them.
+    pub fn final_environment(&self) -> Environment {
+        let mut environment = self.environment.clone();
+        for (name, value) in &self.changed {
+            match value {
+                Some(value) => environment.variables.insert(name.into(), value.clone()),
+                None => environment.variables.remove(OsStr::new(name)),
+            };
+        }
+        environment
     }
 
     fn innermost(&mut self, thread: u64) -> Option<&mut Call> {

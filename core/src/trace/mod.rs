@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use cudatrace_event::{Event, Log, Record};
 pub use history::Image;
 pub use replay::{Replay, replay};
+pub use silent::{Obstacle, Untraced};
 
 use crate::host::Environment;
 
@@ -46,6 +47,8 @@ pub struct Trace {
     pub loads: usize,
     /// How many events did not fit in the log.
     pub lost: u64,
+    /// Whether `system` or `popen` started a shell that could not open the log.
+    has_cut_off_shell: bool,
 }
 
 impl Trace {
@@ -79,7 +82,7 @@ impl Trace {
         let process = record.process;
         let index = self.current.get(&process).copied();
         match record.event {
-            Event::Executing { parent, spawned } => {
+            Event::Executing { parent, spawned, cut_off } => {
                 let (program, directory) = (path(), path());
                 let image = Image::new(
                     process,
@@ -87,6 +90,7 @@ impl Trace {
                     program,
                     Environment::parse(directory, fields),
                 );
+                let image = Image { is_cut_off: cut_off, ..image };
                 match index.map(|index| &mut self.images[index]) {
                     Some(known) if spawned && known.parent == Some(parent) => {}
                     // It was one try of a search along PATH.
@@ -115,6 +119,7 @@ impl Trace {
                     self.begin(self.images[index].fork(process, objects as usize));
                 }
             }
+            Event::ShellCutOff => self.has_cut_off_shell = true,
             _ => {
                 let Some(index) = index else { return false };
                 // An image that goes on speaking after an exec is one whose exec failed.

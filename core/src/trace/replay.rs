@@ -7,9 +7,8 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::history::Call;
-use super::{Image, Trace, silent};
+use super::{Image, Obstacle, Trace, Untraced, silent};
 use crate::catalog;
-use crate::host::Environment;
 use crate::loader::{Change, Load, Loader, ObjectId, Outcome, Process};
 use crate::model::{self, Evidence, Fault, FilePath, Request, Soname, Status, text_of};
 
@@ -26,13 +25,15 @@ pub struct Replay {
     pub processes: Vec<model::Process>,
     /// Every request of every process, CUDA or not, in order of time.
     pub requests: Vec<Request>,
-    /// The programs that could not be traced, each with why not, as a predicate.
-    pub untraced: Vec<(model::Process, String)>,
+    /// The programs that could not be traced.
+    pub untraced: Vec<Untraced>,
 }
 
 /// Plays `trace` as it happened or, given a change, as it would have gone with that change.
 pub fn replay(trace: &Trace, loader: Loader, change: Option<&Change>) -> Replay {
     let mut replay = Replay::default();
+    let Some(root) = trace.images.first() else { return replay };
+    let log = root.environment.value(cudatrace_event::LOG_VARIABLE);
     for (index, image) in trace.images.iter().enumerate() {
         let Some(executable) = executable(loader, image) else { continue };
         let environment = &image.environment;
@@ -51,20 +52,39 @@ pub fn replay(trace: &Trace, loader: Loader, change: Option<&Change>) -> Replay 
             rank: image.environment.rank().map(|(rank, _)| rank),
             job_size: image.environment.rank().map(|(_, size)| size),
             environment: environment.reported(),
-            changed: Environment { variables: image.changed.clone(), ..Environment::default() }
-                .reported(),
+            changed: image
+                .changed
+                .iter()
+                .filter_map(|(name, value)| Some(((*name).to_owned(), text_of(value.as_ref()?))))
+                .collect(),
+            removed: image
+                .changed
+                .iter()
+                .filter(|(_, value)| value.is_none())
+                .map(|(name, _)| (*name).to_owned())
+                .collect(),
         };
-        let (obstacle, is_modelled) =
-            if image.traced { (None, true) } else { silent::obstacle(loader, image, &executable) };
+        let mut obstacle = None;
+        if !image.traced {
+            obstacle = silent::obstacle(loader, image, &executable, log)
+                .or((index == 0).then_some(Obstacle::Unknown));
+        }
+        let is_modelled = image.traced
+            || obstacle.is_none_or(Obstacle::is_modelled)
+                && loader.files.binary(&executable).is_ok();
         let requests =
             if is_modelled { Player::play(loader, image, &executable, change) } else { Vec::new() };
         let never_started = !image.traced && requests.iter().any(Request::failed);
-        let unexplained = (index == 0 && !image.traced).then_some("did not load the tracer");
-        if let Some(reason) = obstacle.or(unexplained).filter(|_| !never_started) {
-            replay.untraced.push((process.clone(), reason.to_owned()));
+        if let (Some(obstacle), false) = (obstacle, never_started) {
+            let (program, is_root) = (process.program.clone(), image.process == root.process);
+            replay.untraced.push(Untraced { program, obstacle, is_root });
         }
         replay.requests.extend(requests);
         replay.processes.push(process);
+    }
+    if trace.has_cut_off_shell {
+        let program = Path::new("/bin/sh").into();
+        replay.untraced.push(Untraced { program, obstacle: Obstacle::CutOff, is_root: false });
     }
     replay.requests.sort_by_key(|request| request.load);
     replay

@@ -4,14 +4,56 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use cudatrace_event::LOG_VARIABLE;
+
 use super::Image;
 use crate::binary::BinaryError;
 use crate::files::OpenError;
 use crate::loader::Loader;
+use crate::model::FilePath;
 
 const SET_ID: u32 = 0o6000;
 /// As in Linux.
 const MOST_INTERPRETERS: usize = 4;
+
+/// A program that was not traced.
+pub struct Untraced {
+    /// Its file.
+    pub program: FilePath,
+    /// Why not.
+    pub obstacle: Obstacle,
+    /// Whether it ran in the process that we started.
+    pub is_root: bool,
+}
+
+/// What keeps the shim out of a program, or from being heard. Its text follows the program's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[expect(missing_docs, reason = "each has its text")]
+pub enum Obstacle {
+    #[error("is built for another kind of CPU")]
+    OtherCpu,
+    #[error("is linked statically")]
+    Static,
+    #[error("uses musl, not glibc")]
+    Musl,
+    #[error("is set-user-ID or set-group-ID, so the loader ignores preloads")]
+    SetId,
+    #[error("ran under another cudatrace, which reports on it")]
+    OtherTracer,
+    #[error("ran as another user, or in another namespace or root")]
+    CutOff,
+    #[error("was started without our LD_PRELOAD")]
+    NotPreloaded,
+    #[error("did not load the tracer")]
+    Unknown,
+}
+
+impl Obstacle {
+    /// Whether glibc loads the program as our model of it does.
+    pub(super) fn is_modelled(self) -> bool {
+        !matches!(self, Self::OtherCpu | Self::Static | Self::Musl | Self::SetId)
+    }
+}
 
 /// The binary that the kernel runs for `image`: the program, or the interpreter of a script.
 pub(super) fn executable(loader: Loader, image: &Image) -> Option<PathBuf> {
@@ -27,30 +69,35 @@ pub(super) fn executable(loader: Loader, image: &Image) -> Option<PathBuf> {
     std::iter::successors(Some(program), interpreter).take(MOST_INTERPRETERS).last()
 }
 
-/// Why the shim cannot enter `executable`, as a predicate, and whether the model applies to it.
+/// Why the shim did not speak from `executable`, if that is known. `log` is our log's variable.
 pub(super) fn obstacle(
     loader: Loader,
     image: &Image,
     executable: &Path,
-) -> (Option<&'static str>, bool) {
+    log: &OsStr,
+) -> Option<Obstacle> {
     let interpreter = match loader.files.binary(executable) {
         Ok(binary) if binary.elf.architecture == loader.setup.architecture => {
             binary.elf.interpreter.clone()
         }
         Ok(_) | Err(OpenError::Invalid(BinaryError::OtherClass)) => {
-            return (Some("is built for another kind of CPU"), false);
+            return Some(Obstacle::OtherCpu);
         }
-        Err(_) => return (None, false),
+        Err(_) => return None,
     };
-    match interpreter {
-        None => (Some("is linked statically"), false),
-        Some(name) if name.to_string_lossy().contains("musl") => {
-            (Some("uses musl, not glibc"), false)
-        }
-        Some(_) if loader.files.mode(executable).is_some_and(|mode| mode & SET_ID != 0) => {
-            (Some("is set-user-ID or set-group-ID, so the loader ignores preloads"), false)
-        }
-        Some(_) if !image.preloaded => (Some("was started without our LD_PRELOAD"), true),
-        Some(_) => (None, true),
+    let Some(interpreter) = interpreter else { return Some(Obstacle::Static) };
+    let its_log = image.environment.value(LOG_VARIABLE);
+    if interpreter.to_string_lossy().contains("musl") {
+        Some(Obstacle::Musl)
+    } else if loader.files.mode(executable).is_some_and(|mode| mode & SET_ID != 0) {
+        Some(Obstacle::SetId)
+    } else if !its_log.is_empty() && its_log != log {
+        Some(Obstacle::OtherTracer)
+    } else if image.is_cut_off {
+        Some(Obstacle::CutOff)
+    } else if !image.preloaded {
+        Some(Obstacle::NotPreloaded)
+    } else {
+        None
     }
 }

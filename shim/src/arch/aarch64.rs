@@ -1,5 +1,7 @@
 use core::arch::{asm, naked_asm};
 
+pub(super) const ARGUMENT_REGISTERS: usize = 8;
+
 /// The body of an exported function: names its hook and joins the trampoline.
 macro_rules! enter {
     ($hook:expr) => {

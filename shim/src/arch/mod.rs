@@ -12,12 +12,50 @@ mod machine;
 
 pub(crate) use machine::*;
 
-/// An intercepted call, as the trampoline lays it out.
-#[repr(C)]
-pub(crate) struct Call {
-    pub(crate) caller: usize,
-    pub(crate) result: usize,
-    pub(crate) arguments: [usize; 6],
+/// An intercepted call: the words that the trampoline has saved, and above them the caller's own
+/// stack arguments. The saved arguments are loaded again before the real function runs.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Call(*mut usize);
+
+const CALLER: usize = 0;
+const RESULT: usize = 1;
+const FIRST_IN_REGISTER: usize = 2;
+const FIRST_ON_STACK: usize = 12;
+
+impl Call {
+    /// The address that it returns to.
+    pub(crate) fn caller(self) -> usize {
+        // SAFETY: only the trampoline makes a `Call`, and it has written this word.
+        unsafe { self.0.add(CALLER).read() }
+    }
+
+    /// What the real function returned, or 0 before that.
+    pub(crate) fn result(self) -> usize {
+        // SAFETY: as in `caller`.
+        unsafe { self.0.add(RESULT).read() }
+    }
+
+    /// # Safety
+    /// The call has this argument, or `index` is that of a register.
+    pub(crate) unsafe fn argument(self, index: usize) -> usize {
+        // SAFETY: by the caller's promise.
+        unsafe { self.slot(index).read() }
+    }
+
+    /// # Safety
+    /// As for [`Self::argument`].
+    pub(crate) unsafe fn set_argument(self, index: usize, value: usize) {
+        // SAFETY: arguments on the stack belong to the function that is called.
+        unsafe { self.slot(index).write(value) };
+    }
+
+    fn slot(self, index: usize) -> *mut usize {
+        self.0.wrapping_add(match index.checked_sub(ARGUMENT_REGISTERS) {
+            None => FIRST_IN_REGISTER + index,
+            Some(on_stack) => FIRST_ON_STACK + on_stack,
+        })
+    }
 }
 
 /// How the trampoline goes on. It is returned in two registers.

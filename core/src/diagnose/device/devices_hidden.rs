@@ -8,7 +8,7 @@ const VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
 pub(super) fn find<'a>(case: &Case<'a>, request: &'a Request) -> Option<Diagnosis<'a>> {
     let process = case.process_of(request)?;
     let set_later = process.changed.get(VARIABLE);
-    let value = set_later.or(process.environment.get(VARIABLE))?;
+    let value = process.final_environment().remove(VARIABLE)?;
     let count = case.machine.devices.gpus.len();
     // CUDA reads the list up to the first entry that names no GPU.
     let first = value.split(',').next()?.trim();

@@ -1,0 +1,112 @@
+//! C strings and environments, read without libc's replaceable functions.
+
+use core::marker::PhantomData;
+
+unsafe extern "C" {
+    static mut environ: usize;
+    static mut program_invocation_name: usize;
+}
+
+/// The bytes of a C string, without its NUL.
+#[derive(Clone)]
+pub(crate) struct CText<'a>(*const u8, PhantomData<&'a u8>);
+
+impl CText<'_> {
+    pub(crate) const EMPTY: Self = Self(core::ptr::null(), PhantomData);
+
+    /// # Safety
+    /// `address` is 0, or that of a C string which outlives the result.
+    pub(crate) unsafe fn at(address: usize) -> Self {
+        Self(address as *const u8, PhantomData)
+    }
+
+    pub(crate) fn address(&self) -> usize {
+        self.0 as usize
+    }
+
+    pub(crate) fn is(self, text: &str) -> bool {
+        self.after(text).is_some_and(|mut rest| rest.next().is_none())
+    }
+
+    pub(crate) fn after(mut self, prefix: &str) -> Option<Self> {
+        prefix.bytes().all(|byte| self.next() == Some(byte)).then_some(self)
+    }
+
+    /// The value, if this is `name=value`.
+    pub(crate) fn value_of(self, name: &str) -> Option<Self> {
+        self.after(name)?.after("=")
+    }
+}
+
+impl Iterator for CText<'_> {
+    type Item = u8;
+
+    fn next(&mut self) -> Option<u8> {
+        if self.0.is_null() {
+            return None;
+        }
+        // SAFETY: we never step past the NUL. Volatile keeps the loop from becoming `strlen`.
+        let byte = unsafe { self.0.read_volatile() };
+        self.0 = self.0.wrapping_add(usize::from(byte != 0));
+        (byte != 0).then_some(byte)
+    }
+}
+
+/// The entries of an environment.
+#[derive(Clone)]
+pub(crate) struct Variables<'a>(*const usize, PhantomData<CText<'a>>);
+
+impl<'a> Variables<'a> {
+    pub(crate) const NONE: Self = Self(core::ptr::null(), PhantomData);
+
+    /// # Safety
+    /// `address` is 0, or that of an `envp` array which outlives the result.
+    pub(crate) unsafe fn at(address: usize) -> Self {
+        Self(address as *const usize, PhantomData)
+    }
+
+    /// The process's own. There are none until libc has started.
+    ///
+    /// # Safety
+    /// As for `getenv`: the result is not used once the program may have changed its environment.
+    pub(crate) unsafe fn current() -> Self {
+        // SAFETY: libc keeps `environ` null or valid.
+        unsafe { Self::at(environ) }
+    }
+
+    /// # Safety
+    /// `address` is that of an `envp` array which is never freed.
+    pub(crate) unsafe fn set_current(address: usize) {
+        // SAFETY: POSIX lets a program assign `environ`.
+        unsafe { environ = address };
+    }
+
+    pub(crate) fn value_of(mut self, name: &str) -> Option<CText<'a>> {
+        self.find_map(|entry| entry.value_of(name))
+    }
+}
+
+impl<'a> Iterator for Variables<'a> {
+    type Item = CText<'a>;
+
+    fn next(&mut self) -> Option<CText<'a>> {
+        if self.0.is_null() {
+            return None;
+        }
+        // SAFETY: we never step past the null entry that ends the array.
+        let entry = unsafe { self.0.read() };
+        if entry == 0 {
+            return None;
+        }
+        self.0 = self.0.wrapping_add(1);
+        // SAFETY: each entry is a C string.
+        Some(unsafe { CText::at(entry) })
+    }
+}
+
+/// # Safety
+/// The result is not kept: a program may set another name, and free this one.
+pub(crate) unsafe fn invocation_name<'a>() -> CText<'a> {
+    // SAFETY: libc keeps it pointing at `argv[0]` or an empty string.
+    unsafe { CText::at(program_invocation_name) }
+}
