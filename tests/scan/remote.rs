@@ -1,5 +1,8 @@
 //! Wheels on a server, and servers that misbehave.
 
+use std::io::{self, Read, Write};
+use std::net::{TcpListener, TcpStream};
+
 use itertools::Itertools;
 
 use super::{scan, with_wheels};
@@ -87,6 +90,8 @@ fn a_lasting_failure_is_named_after_a_few_tries_and_gives_no_verdict() {
         (2, || Answer::Dropping, "dropped the connection"),
         (2, || Answer::Changed, "changed on its server"),
         (2, || Answer::Stalling, "has stalled"),
+        (2, || Answer::Dripping { in_head: false }, "less than 1 kB a second"),
+        (0, || Answer::Dripping { in_head: true }, "has stalled"),
     ];
     for (sound, fail, cause) in failures {
         let server = Server::start(sandbox.root(), move |it| {
@@ -146,4 +151,41 @@ fn credentials_reach_their_own_server_and_no_other_and_no_report() {
     sandbox.build("echo 'machine 127.0.0.1 login me password s3cret!' > .netrc");
     scan(&sandbox, &format!("{plain}/demo-1.whl"));
     assert!(index.take()[0].authorization.is_some());
+}
+
+/// Answers one SOCKS 5 client, and joins it to `target` whatever IPv4 address it asks for.
+fn serve_socks(mut client: TcpStream, target: &str) -> io::Result<u64> {
+    let mut greeting = [0; 2];
+    client.read_exact(&mut greeting)?;
+    client.read_exact(&mut vec![0; greeting[1].into()])?;
+    client.write_all(&[5, 0])?;
+    client.read_exact(&mut [0; 10])?;
+    client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0])?;
+    let mut server = TcpStream::connect(target)?;
+    let (mut from_client, mut to_server) = (client.try_clone()?, server.try_clone()?);
+    std::thread::spawn(move || io::copy(&mut from_client, &mut to_server));
+    io::copy(&mut server, &mut client)
+}
+
+#[test]
+fn a_socks_proxy_is_used_and_a_dead_one_is_an_error() {
+    let sandbox = sandbox();
+    let target = Server::start(sandbox.root(), |_| Answer::Properly).address;
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let proxy = listener.local_addr().unwrap();
+    std::thread::spawn(move || {
+        for client in listener.incoming().flatten() {
+            let target = target.clone();
+            std::thread::spawn(move || serve_socks(client, &target));
+        }
+    });
+    // Nothing listens there, so only the proxy leads to the wheel.
+    let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let scan = format!("cudatrace scan --python env --driver 580 http://{closed}/demo-1.whl");
+    for variable in ["PIP_PROXY", "ALL_PROXY"] {
+        let outcome = sandbox.report(&format!("{variable}=socks5://{proxy} {scan}"));
+        assert_eq!(outcome.troubles(), ["libcublas.so.12"]);
+    }
+    let text = sandbox.text(&format!("PIP_PROXY=socks5h://{closed} {scan}; echo $?"));
+    assert!(text.contains("cannot be fetched") && text.ends_with("\n2\n"), "{text}");
 }

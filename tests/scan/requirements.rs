@@ -118,3 +118,11 @@ fn what_cannot_be_resolved_is_named_with_the_cause() {
         assert!(text.contains(cause) && text.ends_with("\n2\n"), "{text}");
     }
 }
+
+#[test]
+fn a_resolver_that_never_answers_is_ended() {
+    let sandbox = sandbox();
+    sandbox.build(r"printf '#!/bin/sh\nexec sleep infinity' > bin/uv");
+    let text = sandbox.text("UV_HTTP_TIMEOUT=1 PATH=$PWD/bin:$PATH cudatrace scan app; echo $?");
+    assert!(text.contains("uv had no answer after 20 s") && text.ends_with("\n2\n"), "{text}");
+}

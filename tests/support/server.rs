@@ -31,6 +31,10 @@ pub(crate) enum Answer {
     /// With half of the body, and then no more.
     Dropping,
     Stalling,
+    /// A byte now and then, from the body on or from the very start.
+    Dripping {
+        in_head: bool,
+    },
     /// With this status and these headers, and no body.
     Only(String),
 }
@@ -109,8 +113,17 @@ fn serve(
         asked.sent = if asked.is_head { 0 } else { length };
         log.push(asked.clone());
         drop(log);
-        stream
-            .write_all(format!("HTTP/1.1 {head}\r\nContent-Length: {length}\r\n\r\n").as_bytes())?;
+        let head = format!("HTTP/1.1 {head}\r\nContent-Length: {length}\r\n\r\n");
+        if let Answer::Dripping { in_head } = answer {
+            let (at_once, dripped) = head.as_bytes().split_at(if in_head { 0 } else { head.len() });
+            stream.write_all(at_once)?;
+            for byte in BufReader::new(dripped.chain(body)).bytes() {
+                stream.write_all(&[byte?])?;
+                std::thread::sleep(std::time::Duration::from_millis(200));
+            }
+            continue;
+        }
+        stream.write_all(head.as_bytes())?;
         let is_cut = matches!(answer, Answer::Dropping | Answer::Stalling);
         io::copy(&mut body.take(asked.sent / if is_cut { 2 } else { 1 }), &mut stream)?;
         if matches!(answer, Answer::Dropping) {

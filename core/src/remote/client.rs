@@ -1,10 +1,11 @@
 //! One request for a range: its credentials, its redirects and its retries.
 
 use std::collections::HashMap;
+use std::io::Read;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -19,6 +20,8 @@ const RETRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const CONNECTIONS: usize = 16;
+/// In bytes a second. Sixteen connections that share the worst of mobile links each get more.
+const SLOWEST_RATE: u64 = 1000;
 
 /// A user's name and password.
 #[derive(Clone)]
@@ -65,6 +68,9 @@ pub enum RemoteError {
     /// It stopped sending.
     #[error("cannot be fetched: its server has stalled")]
     Stalled,
+    /// It sends a little now and then, and would never finish.
+    #[error("cannot be fetched: its server sends less than {} kB a second", SLOWEST_RATE / 1000)]
+    TooSlow,
     /// The connection could not be made, or was lost.
     #[error("cannot be fetched: {0}")]
     Connection(String),
@@ -126,6 +132,8 @@ impl Client {
             .max_idle_connections(4 * CONNECTIONS)
             .max_idle_connections_per_host(CONNECTIONS)
             .timeout_connect(patience)
+            .timeout_resolve(patience)
+            .timeout_recv_response(patience)
             .timeout_per_read(patience);
         Self { agent: settings.build().into(), access }
     }
@@ -133,12 +141,43 @@ impl Client {
     /// The text of the page at `url`, of up to `most` bytes, with the URL that gave it.
     pub fn page(&self, url: &Url, most: u64) -> Result<(Url, String), RemoteError> {
         retrying(|| {
-            let (url, mut response) = self.get(url, None)?;
-            Ok((
-                url,
-                response.body_mut().with_config().limit(most).lossy_utf8(true).read_to_string()?,
-            ))
+            let (url, response) = self.get(url, None)?;
+            let mut page = Vec::new();
+            self.read_body(response, |bytes| {
+                page.extend_from_slice(bytes);
+                if page.len() as u64 > most {
+                    return Err(RemoteError::Other(format!("it is larger than {} MB", most >> 20)));
+                }
+                Ok(())
+            })?;
+            Ok((url, String::from_utf8_lossy(&page).into_owned()))
         })
+    }
+
+    /// Gives `take` each piece of the body of `response`, for as long as they come fast enough.
+    pub(super) fn read_body(
+        &self,
+        response: Response<Body>,
+        mut take: impl FnMut(&[u8]) -> Result<(), RemoteError>,
+    ) -> Result<(), RemoteError> {
+        let mut body = response.into_body().into_reader();
+        let mut buffer = vec![0; 128 << 10];
+        let (mut period_start, mut period_bytes) = (Instant::now(), 0);
+        loop {
+            let length = body.read(&mut buffer).map_err(ureq::Error::from)?;
+            if length == 0 {
+                return Ok(());
+            }
+            take(&buffer[..length])?;
+            period_bytes += length as u64;
+            let elapsed = period_start.elapsed();
+            if elapsed >= self.access.patience {
+                if period_bytes < SLOWEST_RATE * elapsed.as_secs() {
+                    return Err(RemoteError::TooSlow);
+                }
+                (period_start, period_bytes) = (Instant::now(), 0);
+            }
+        }
     }
 
     /// Asks for `range` of `url`, or for a page, and gives the answer with the URL that gave it.

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -66,24 +66,23 @@ fn no_room(error: &io::Error) -> RemoteError {
 
 /// Copies the body of `response` to `range` of `file`, and gives where it ended.
 fn save(
+    client: &Client,
     response: Response<Body>,
     file: &File,
     range: Range<u64>,
     progress: impl Fn(u64),
 ) -> Result<u64, RemoteError> {
-    let mut body = response.into_body().into_reader();
-    let (mut buffer, mut at) = (vec![0; 128 << 10], range.start);
-    loop {
-        let length = body.read(&mut buffer).map_err(ureq::Error::from)?;
-        if length == 0 {
-            return Ok(at);
-        } else if at + length as u64 > range.end {
+    let mut at = range.start;
+    client.read_body(response, |bytes| {
+        if at + bytes.len() as u64 > range.end {
             return Err(RemoteError::Other("its server sends more than it should".to_owned()));
         }
-        file.write_all_at(&buffer[..length], at).map_err(|error| no_room(&error))?;
-        at += length as u64;
+        file.write_all_at(bytes, at).map_err(|error| no_room(&error))?;
+        at += bytes.len() as u64;
         progress(at);
-    }
+        Ok(())
+    })?;
+    Ok(at)
 }
 
 impl Remote {
@@ -108,13 +107,18 @@ impl Remote {
                         (file, length.unwrap_or_default(), 0, None)
                     } else {
                         let progress = |done| (downloads.progress)(done, length.unwrap_or(done));
-                        let size =
-                            save(response, temporary.as_file(), 0..LARGEST_DOWNLOAD, progress)?;
+                        let size = save(
+                            client,
+                            response,
+                            temporary.as_file(),
+                            0..LARGEST_DOWNLOAD,
+                            progress,
+                        )?;
                         (downloads.store.keep(&key, temporary), size, size, None)
                     }
                 }
                 (StatusCode::PARTIAL_CONTENT, Some((0, size))) => {
-                    let end = save(response, temporary.as_file(), 0..BLOCK, drop)?;
+                    let end = save(client, response, temporary.as_file(), 0..BLOCK, drop)?;
                     let present = (end == size.min(BLOCK)).then_some(0).into_iter().collect();
                     (temporary.into_file(), size, end, Some(Mutex::new(present)))
                 }
@@ -187,7 +191,9 @@ impl Remote {
                 return Err(RemoteError::Changed);
             }
             let is_right = extent == Some((range.start, self.size));
-            if !is_right || save(response, &self.file, range.clone(), drop)? != range.end {
+            if !is_right
+                || save(&self.client, response, &self.file, range.clone(), drop)? != range.end
+            {
                 return Err(wrong_part());
             }
             self.fetched.fetch_add(range.end - range.start, Ordering::Relaxed);
