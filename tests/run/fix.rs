@@ -84,3 +84,20 @@ fn without_a_local_cure_the_program_runs_once_as_it_is() {
     );
     assert_eq!((outcome.status, outcome.stdout.lines().count()), (Some(1), 1));
 }
+
+#[test]
+fn a_damaged_folder_of_links_is_mended() {
+    let sandbox = Sandbox::with(&format!("{ENVIRONMENT} extension; cudatrace --fix {IMPORT}"));
+    for damage in [
+        "rm $link; : > $link",
+        "rm $link; mkdir -p $link/inside",
+        "ln -sf /absent $link",
+        ": > ${link%/*}/libc.so.6",
+        "rm -r ${link%/*}; : > ${link%/*}",
+    ] {
+        sandbox
+            .build(&format!("link=$(echo .cache/cudatrace/links/*/libcusparse.so.12); {damage}"));
+        let outcome = sandbox.report(&format!("cudatrace --fix {IMPORT}")).expect(&[]);
+        assert!(outcome.stdout.starts_with("loaded"), "{damage}");
+    }
+}

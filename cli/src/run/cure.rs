@@ -53,20 +53,34 @@ pub(super) fn describe(cure: &Cure) -> String {
     format!("--fix has the right {names} found first, for this run")
 }
 
-/// The folder is named by its links, so it never changes under a program that is using it.
+/// The folder is named by its links, so it never changes under a program that is using it, but
+/// to be mended.
 fn make_links(parent: &Path, change: &Change) -> io::Result<PathBuf> {
     let folder = parent.join(digest(&change.links));
     if folder.as_os_str().as_encoded_bytes().iter().any(|byte| b":;$".contains(byte)) {
         return Err(io::Error::other("its path has a character that LD_LIBRARY_PATH cannot hold"));
     }
+    if folder.symlink_metadata().is_ok_and(|entry| !entry.is_dir()) {
+        fs_err::remove_file(&folder)?;
+    }
     fs_err::create_dir_all(&folder)?;
     for (link, target) in &change.links {
-        match fs_err::os::unix::fs::symlink(
-            target,
-            folder.join(link.file_name().unwrap_or_default()),
-        ) {
-            Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
-            _ => {}
+        let path = folder.join(link.file_name().unwrap_or_default());
+        if path.read_link().ok().as_ref() == Some(target) {
+            continue;
+        }
+        if path.symlink_metadata().is_ok_and(|entry| entry.is_dir()) {
+            fs_err::remove_dir_all(&path)?;
+        }
+        // Other runs may be using the folder, so the link replaces whatever is there in one step.
+        let make = |draft: &Path| fs_err::os::unix::fs::symlink(target, draft);
+        tempfile::Builder::new().make_in(parent, make)?.persist(&path)?;
+    }
+    // Anything else in it would come first on the program's path.
+    for entry in fs_err::read_dir(&folder)? {
+        let entry = entry?;
+        if !change.links.iter().any(|(link, _)| link.file_name() == Some(&entry.file_name())) {
+            fs_err::remove_file(entry.path()).or_else(|_| fs_err::remove_dir_all(entry.path()))?;
         }
     }
     Ok(folder)
