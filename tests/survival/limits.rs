@@ -68,3 +68,50 @@ fn what_is_past_a_limit_is_refused_by_name() {
     sandbox.build("{ printf 'x = '; cat deep.json; } > deep.toml");
     refuses("scan deep.toml", "is not a pylock.toml");
 }
+
+#[test]
+fn a_binary_past_a_limit_is_not_called_damaged() {
+    let sandbox = Sandbox::with(
+        r"venv env; { printf -- -rpath=; head -c 1048586 /dev/zero | tr '\0' a; } > path; empty long.so -Wl,@path
+        cc -shared -fPIC -o nameless.so $FIXTURES/library.c; mkdir n
+        seq -f n/%g.so 4097 | xargs -n 500 sh -c 'tee $@ < nameless.so > /dev/null' sh; empty many.so n/*",
+    );
+    for (file, limit) in
+        [("long.so", "a string of over 1 MB"), ("many.so", "over 4,096 needed libraries")]
+    {
+        let text = sandbox.text(&format!("cudatrace scan --python env {file}; echo $?"));
+        assert!(
+            text.contains(limit) && !text.contains("damaged") && text.ends_with("\n2\n"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_limit_on_file_size_or_memory_kills_neither_us_nor_the_program() {
+    let sandbox = Sandbox::with(
+        "venv env; opener app; empty lib/libcudnn.so.9; package a 1; empty a-1/a/_a.so lib/libcudnn.so.9",
+    );
+    let scan = "cudatrace scan --python env --driver 580 a-1.whl; echo $?";
+    let text = sandbox.wheel("a-1").text(&format!("ulimit -f 0; {scan}"));
+    assert!(text.contains("error[not-installed]") && text.ends_with("\n1\n"), "{text}");
+    // The program itself is still killed for a write past the limit.
+    assert!(
+        sandbox.text("ulimit -f 0; cudatrace sh -c 'echo > file'; echo $?").ends_with("\n153\n")
+    );
+
+    // From the least that we start in, up to enough.
+    let starts = |kilobytes: &u32| {
+        sandbox.shell(&format!("ulimit -v {kilobytes}; cudatrace -V")).status.success()
+    };
+    let least = (10_000..400_000).step_by(2000).find(starts).unwrap();
+    for kilobytes in [0, 2000, 6000, 20_000, 100_000].map(|more| least + more) {
+        let text = sandbox.text(&format!("ulimit -v {kilobytes}; {scan}"));
+        let is_named = text.contains("raise ulimit -v") && text.ends_with("\n2\n");
+        assert!(is_named || text.ends_with("\n1\n"), "{kilobytes}: {text}");
+        let text = sandbox.text(&format!(
+            "ulimit -v {kilobytes}; cudatrace sh -c './app libcudnn.so.8; exit 5'; echo $?"
+        ));
+        assert!(text.contains("failed libcudnn") && text.ends_with("\n5\n"), "{kilobytes}: {text}");
+    }
+}

@@ -37,6 +37,10 @@ pub enum BinaryError {
     #[error("is damaged: its {0} is not valid")]
     #[serde(skip)]
     Damaged(#[serde(skip)] &'static str),
+    /// It may be sound, but is past a limit of ours.
+    #[error("has {0}, which is more than cudatrace reads")]
+    #[serde(skip)]
+    PastLimit(#[serde(skip)] &'static str),
     /// Reading it failed.
     #[error("cannot be read: {0}")]
     #[serde(skip)]

@@ -58,9 +58,12 @@ impl Image<'_> {
         let address = self.directories.get(directory).map(|it| it.virtual_address.get(LE));
         let Some(address) = address.filter(|address| *address != 0) else { return Ok(Vec::new()) };
         let (table, mut offsets) = (self.offset(address)?, Vec::new());
-        for index in 0..MOST_IMPORTS {
+        for index in 0.. {
             match name(self.reader.item(table, index)?) {
                 0 => break,
+                _ if index == MOST_IMPORTS => {
+                    return Err(BinaryError::PastLimit("over 4,096 needed libraries"));
+                }
                 address => offsets.push(self.offset(address)?),
             }
         }

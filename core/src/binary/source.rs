@@ -59,7 +59,7 @@ impl<'a> Reader<'a> {
         let end = offset.checked_add(length).filter(|end| *end <= self.size);
         let end = end.ok_or(BinaryError::Truncated)?;
         if length > LARGEST_TABLE {
-            return Err(BinaryError::Damaged("table size"));
+            return Err(BinaryError::PastLimit("a table of over 64 MB"));
         }
         let index = |at: u64| usize::try_from(at).unwrap_or(usize::MAX);
         if offset < self.start || end > self.start + self.block.len() as u64 {
@@ -96,10 +96,10 @@ impl<'a> Reader<'a> {
             match memchr::memchr(0, self.bytes(offset, available)?) {
                 Some(end) => return self.bytes(offset, end as u64),
                 None if available < length => return Err(BinaryError::Truncated),
-                None if length >= LONGEST_STRING => {
-                    return Err(BinaryError::Damaged("string table"));
+                None if length > LONGEST_STRING => {
+                    return Err(BinaryError::PastLimit("a string of over 1 MB"));
                 }
-                None => length *= 4,
+                None => length = (length * 4).min(LONGEST_STRING + 1),
             }
         }
     }

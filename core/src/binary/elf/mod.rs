@@ -160,7 +160,7 @@ impl Elf {
         };
         let mut strings = |tag| -> Result<Vec<OsString>> {
             if dynamic.values(tag).count() > MOST_NAMES {
-                return Err(BinaryError::Damaged("dynamic section"));
+                return Err(BinaryError::PastLimit("over 4,096 needed libraries"));
             }
             dynamic.values(tag).map(|at| Ok(dynamic.string(reader, at)?.to_owned())).collect()
         };

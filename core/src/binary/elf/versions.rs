@@ -10,6 +10,8 @@ use crate::model::text_of;
 /// The top bit of a version index marks a version that is not the default.
 pub(super) const INDEX: u16 = 0x7fff;
 
+const TOO_MANY: BinaryError = BinaryError::PastLimit("over 4,096 symbol versions");
+
 /// A symbol version that a file was linked against.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct VersionNeed {
@@ -31,7 +33,7 @@ fn chain<T: object::Pod>(
     let mut items = Vec::new();
     while let Some(offset) = next {
         if items.len() == MOST_NAMES {
-            return Err(BinaryError::Damaged("version table"));
+            return Err(TOO_MANY);
         }
         let item = reader.item(offset, 0)?;
         next = Some(offset + u64::from(distance(&item))).filter(|next| *next != offset);
@@ -49,7 +51,7 @@ pub(super) fn needs(reader: &mut Reader, dynamic: &Dynamic) -> Result<Vec<Versio
         let versions = chain(reader, first, |it: &Vernaux<LE>| it.vna_next.get(LE))?;
         entries.extend(versions.into_iter().map(|(_, version)| (file, version)));
         if entries.len() > MOST_NAMES {
-            return Err(BinaryError::Damaged("version table"));
+            return Err(TOO_MANY);
         }
     }
     let need = |(file, version): (Verneed<LE>, Vernaux<LE>)| {
