@@ -60,3 +60,26 @@ fn terms_that_do_not_fit_get_a_nearest_set_that_does() {
         );
     }
 }
+
+#[test]
+fn whole_answers_stay_as_they_are() {
+    let sandbox = Sandbox::new();
+    for (name, terms) in [
+        ("library", "libcudnn.so.6"),
+        ("toolkit-library", "libcublas.so.12"),
+        ("old-library", "libcublas.so.9.0"),
+        ("toolkit", "cuda=11.8"),
+        ("driver", "driver=535.104.05"),
+        ("gpu", "sm_61"),
+        ("framework", "cupy-cuda12x"),
+        ("fit", "pytorch==2.5 driver=535.104.05 sm_80"),
+        ("old-driver", "driver=450.51.05 cuda=11.8"),
+        ("new-gpu", "torch==2.5 'RTX 5090' driver=550.54.15"),
+        ("gcc", "cuda=11.6 gcc=13"),
+        ("cudnn", "tf==2.15 cudnn=9.1 torch==2.5"),
+        ("unknown", "torch==9.0 sm_80"),
+    ] {
+        sandbox.report(&format!("cudatrace compat {terms}"));
+        crate::support::snapshot::assert_committed(&sandbox, &format!("compat-{name}"));
+    }
+}

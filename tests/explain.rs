@@ -4,7 +4,7 @@ use cudatrace_core::model::{Evidence, Finding};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use crate::support::{Outcome, Sandbox, repository};
+use crate::support::{Outcome, Sandbox, repository, snapshot};
 
 #[derive(Deserialize)]
 struct Case {
@@ -34,6 +34,7 @@ fn each_log_gets_its_cause_and_never_the_popular_wrong_fix() {
     let sandbox = Sandbox::new();
     for Case { name, codes, says, never, text } in cases() {
         let report = explain(&sandbox, text).report;
+        snapshot::assert_committed(&sandbox, &format!("log-{name}"));
         assert_eq!(
             report.findings.iter().map(|it| it.code.to_string()).collect_vec(),
             codes,

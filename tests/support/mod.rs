@@ -5,6 +5,7 @@ pub(crate) mod inputs;
 mod outcome;
 mod sandbox;
 pub(crate) mod server;
+pub(crate) mod snapshot;
 pub(crate) mod traps;
 
 use std::path::{Path, PathBuf};

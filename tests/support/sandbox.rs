@@ -87,7 +87,9 @@ impl Sandbox {
         let output =
             self.shell(&line.replacen("cudatrace ", "cudatrace --format json -o report.json ", 1));
         let json = std::fs::read(self.root.join("report.json"));
-        Outcome::new(&output, &json.unwrap_or_else(|_| panic!("no report from {line}: {output:?}")))
+        let json = json.unwrap_or_else(|_| panic!("no report from {line}: {output:?}"));
+        super::snapshot::assert_local(self);
+        Outcome::new(&output, &json)
     }
 
     /// Packs `folder` as `folder.whl`.
