@@ -1,6 +1,6 @@
 //! `cudatrace explain`.
 
-use cudatrace_core::model::{Evidence, Finding};
+use cudatrace_core::model::{Basis, Finding};
 use itertools::Itertools;
 use serde::Deserialize;
 
@@ -41,7 +41,7 @@ fn each_log_gets_its_cause_and_never_the_popular_wrong_fix() {
             "{name}"
         );
         assert!(report.findings.iter().all(|it| !it.lines.is_empty()), "{name}");
-        assert!(report.requests.iter().all(|it| it.evidence == Evidence::Quoted), "{name}");
+        assert!(report.requests.iter().all(|it| it.evidence == Basis::Quoted), "{name}");
         let page = sandbox.text("cudatrace explain --no-host job.log").split_whitespace().join(" ");
         for words in says {
             assert!(

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::error::ErrorKind;
 use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum};
 use cudatrace_core::model::{ComputeCapability, DriverVersion};
-use cudatrace_core::pipeline::{PATIENCE, Target};
+use cudatrace_core::pipeline::{TIMEOUT, Target};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -171,7 +171,7 @@ pub(crate) struct SmokeOptions {
     #[arg(long, value_name = "N")]
     pub(crate) device: Option<u32>,
     /// How long one check on the GPU may take
-    #[arg(long, value_name = "SECONDS", default_value_t = PATIENCE.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    #[arg(long, value_name = "SECONDS", default_value_t = TIMEOUT.as_secs(), value_parser = clap::value_parser!(u64).range(1..=86_400))]
     pub(crate) timeout: u64,
 }
 

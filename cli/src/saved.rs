@@ -11,17 +11,17 @@ use crate::failure::{Failure, notice};
 use crate::output::{Output, Stream};
 
 /// A full disk can spoil every file of a job.
-const MOST_COMPLAINTS: usize = 3;
+const MAX_COMPLAINTS: usize = 3;
 
 pub(crate) fn report(paths: &[PathBuf], style: &Style) -> Result<ExitCode, Failure> {
     let (mut status, mut unread) = (None, 0);
     let report = pipeline::report(paths, |error| {
         unread += 1;
-        if unread <= MOST_COMPLAINTS || style.verbose {
+        if unread <= MAX_COMPLAINTS || style.verbose {
             status = Some(Failure::from(error).report());
         }
     });
-    if unread > MOST_COMPLAINTS && !style.verbose {
+    if unread > MAX_COMPLAINTS && !style.verbose {
         notice(&format!("{} in all cannot be read; -v names them", prose::count(unread, "file")));
     }
     if let Some(report) = &report {

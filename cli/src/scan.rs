@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::sync::{Arc, Once};
 
-use cudatrace_core::files::Manner;
+use cudatrace_core::files::ReadMode;
 use cudatrace_core::pipeline::{self, Progress, Scan};
 use cudatrace_core::store::Store;
 use indicatif::{ProgressBar, ProgressStyle};
@@ -60,7 +60,11 @@ pub(crate) fn scan(options: ScanOptions, style: &Style) -> Result<ExitCode, Fail
     let (report, errors) = pipeline::scan(&Scan {
         words: &options.targets,
         lists: &options.requirements,
-        manner: if options.thorough { Manner::Thorough } else { Manner::Quick(facts.clone()) },
+        read_mode: if options.thorough {
+            ReadMode::Thorough
+        } else {
+            ReadMode::Quick(facts.clone())
+        },
         downloads: downloads.as_ref(),
         target: &options.target.into(),
         all: options.all,

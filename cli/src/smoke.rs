@@ -17,7 +17,7 @@ pub(crate) fn prepare(options: &SmokeOptions) -> Result<(TempDir, Smoke), Failur
     let folder = crate::cache::scratch().map_err(Failure::Folder)?;
     let smoke = Smoke {
         device: options.device,
-        patience: Duration::from_secs(options.timeout),
+        timeout: Duration::from_secs(options.timeout),
         folder: folder.path().to_owned(),
     };
     Ok((folder, smoke))

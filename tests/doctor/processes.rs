@@ -1,6 +1,6 @@
 //! `doctor --pid`.
 
-use cudatrace_core::model::Evidence;
+use cudatrace_core::model::Basis;
 
 use crate::support::Sandbox;
 
@@ -16,7 +16,7 @@ fn a_service_that_lacks_the_shells_path_is_told_apart_from_the_shell() {
         LD_LIBRARY_PATH=$PWD/cuda cudatrace doctor --driver 550.54.15 --pid $!",
     );
     let outcome = outcome.expect(&["not-on-search-path"]);
-    assert_eq!(outcome.request("libcudart.so.12").evidence, Evidence::Observed);
+    assert_eq!(outcome.request("libcudart.so.12").evidence, Basis::Observed);
     let (facts, root) = (outcome.facts("process"), sandbox.path(""));
     assert!(
         facts.contains(&format!(

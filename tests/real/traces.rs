@@ -1,6 +1,6 @@
 //! `cudatrace run` on real frameworks.
 
-use cudatrace_core::model::{Evidence, OwnerKind, Rule};
+use cudatrace_core::model::{Basis, OwnerKind, Rule};
 
 use super::{LIST_GPUS, UNREACHABLE, old_nvjitlink, with_driver};
 use crate::support::Sandbox;
@@ -23,7 +23,7 @@ fn tensorflow_2_16_cannot_reach_six_libraries_until_the_fix_is_pasted() {
         assert_eq!(request.by.as_ref().unwrap().name(), "libtensorflow_framework.so.2");
         assert_eq!(
             (request.evidence, request.available[0].owner.kind),
-            (Evidence::Observed, OwnerKind::Pip)
+            (Basis::Observed, OwnerKind::Pip)
         );
     }
     assert_eq!(outcome.request("libcudart.so.12").rule, Some(Rule::Runpath));

@@ -1,7 +1,7 @@
 //! Each cause is raised by a scenario. A fix that needs no download is applied as a shell would
 //! apply it, which turns the scenario into its healthy twin.
 
-use cudatrace_core::model::{Evidence, Rule, Severity, Status};
+use cudatrace_core::model::{Basis, Rule, Severity, Status};
 
 use crate::support::{Outcome, Sandbox};
 
@@ -52,7 +52,7 @@ fn libraries_in_an_environment_that_is_not_activated_are_found_off_the_path() {
     let cudnn = outcome.request("libcudnn.so.8");
     assert_eq!(
         (cudnn.evidence, cudnn.by.as_ref().unwrap().name().as_str()),
-        (Evidence::Observed, "libframe.so")
+        (Basis::Observed, "libframe.so")
     );
     assert_eq!(cudnn.available[0].describe(), "pip nvidia-cudnn-cu12 8.9.7.29");
     assert!(outcome.fix().contains("nvjitlink"), "what cuSPARSE needs is reached too");

@@ -1,6 +1,6 @@
 //! Small imitations of frameworks, in releases that never existed: all must come from their files.
 
-use cudatrace_core::model::Evidence;
+use cudatrace_core::model::Basis;
 
 use super::{scan, with_wheels};
 use crate::support::Sandbox;
@@ -51,8 +51,8 @@ fn a_trace_that_stops_at_the_first_miss_foresees_the_rest() {
     };
     let outcome = trace("libcudart.so.13 libcublas.so.13").expect(&["not-installed"]);
     assert_eq!(outcome.troubles().len(), OPENED.len() - 1);
-    assert_eq!(outcome.request("libcublas.so.13").evidence, Evidence::Observed);
-    assert_eq!(outcome.request("libcudnn.so.9").evidence, Evidence::Predicted);
+    assert_eq!(outcome.request("libcublas.so.13").evidence, Basis::Observed);
+    assert_eq!(outcome.request("libcudnn.so.9").evidence, Basis::Predicted);
     trace("libcudart.so.13").expect(&[]);
 }
 

@@ -1,6 +1,6 @@
 //! Packages that we know nothing about.
 
-use cudatrace_core::model::{Evidence, Need, Severity, Status};
+use cudatrace_core::model::{Basis, Need, Severity, Status};
 
 use super::{scan, with_wheels};
 
@@ -22,7 +22,7 @@ fn the_extra_that_brings_a_library_is_the_fix_and_then_it_is_not_missing() {
         let request = outcome.request("libcublas.so.12");
         assert_eq!(
             (outcome.status, request.status, request.evidence, &request.path),
-            (Some(0), Status::Ok, Evidence::Predicted, &None)
+            (Some(0), Status::Ok, Basis::Predicted, &None)
         );
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use cudatrace_core::binary::Source;
-use cudatrace_core::files::{Archive, Manner, Wheel};
+use cudatrace_core::files::{Archive, ReadMode, Wheel};
 use fastrand::Rng;
 
 use zlib_rs::{DeflateConfig, Strategy};
@@ -81,7 +81,7 @@ fn every_way_of_compressing_gives_the_true_bytes_and_the_thorough_verdict() {
 
         let archive =
             Archive::Local(Arc::new(std::fs::File::open(sandbox.path("demo.whl")).unwrap()));
-        let (_, member) = Wheel::open(archive, Manner::Quick(None)).unwrap().members.remove(0);
+        let (_, member) = Wheel::open(archive, ReadMode::Quick(None)).unwrap().members.remove(0);
         let ranges =
             std::iter::repeat_with(|| (random.usize(FILLER / 2..FILLER), random.usize(1..9000)));
         for (index, (start, length)) in

@@ -70,7 +70,7 @@ impl Outcome {
 
     /// The required libraries that fail, sorted.
     pub(crate) fn troubles(&self) -> Vec<&str> {
-        let troubles = self.report.requests.iter().filter(|request| request.is_trouble());
+        let troubles = self.report.requests.iter().filter(|request| request.is_required_failure());
         troubles.map(Request::file_name).sorted().dedup().collect()
     }
 }

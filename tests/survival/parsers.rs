@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, LazyLock};
 
 use cudatrace_core::binary::{Architecture, Contents, Elf, Source, dll_imports};
-use cudatrace_core::files::{Archive, Files, Manner, Wheel};
-use cudatrace_core::host::{Environment, LoaderCache, LoaderSetup, Python, Supply};
+use cudatrace_core::files::{Archive, Files, ReadMode, Wheel};
+use cudatrace_core::host::{Environment, LoaderCache, LoaderSetup, Python, WheelSource};
 use cudatrace_core::index::{Destination, wheels_of_lock};
 use cudatrace_core::loader::Loader;
 use cudatrace_core::logs::Log;
@@ -95,7 +95,7 @@ fn open(write: impl FnOnce(&mut std::fs::File)) -> Option<Wheel> {
     let mut file = tempfile::tempfile().unwrap();
     write(&mut file);
     file.rewind().unwrap();
-    Wheel::open(Archive::Local(Arc::new(file)), Manner::Quick(None)).ok()
+    Wheel::open(Archive::Local(Arc::new(file)), ReadMode::Quick(None)).ok()
 }
 
 /// A read from anywhere gives the true bytes. If the stream is spoilt, it must only end.
@@ -144,7 +144,7 @@ fn zip(bytes: &[u8]) -> bool {
 fn install(wheel: &Wheel) -> bool {
     let (mut files, cpu) = (Files::under("/nonexistent"), Architecture::NATIVE);
     let mut python = Python { sites: vec!["/site".into()], ..Python::default() };
-    predict::lay_wheel(&mut files, &mut python, cpu, wheel, &Supply::Index, &[]).is_some_and(
+    predict::lay_wheel(&mut files, &mut python, cpu, wheel, &WheelSource::Index, &[]).is_some_and(
         |mut staged| {
             let extras = staged.subject.distribution.extras.clone();
             predict::expect_requirements(

@@ -5,7 +5,7 @@ use cudatrace_core::model::{Comparison, Difference, Group, Report, prose};
 use super::page::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG};
 
 /// With the usual group and one finding, this many exceptions fill a screen.
-const MOST_GROUPS: usize = 3;
+const MAX_GROUPS: usize = 3;
 
 /// The verdict of `report` and of `diff`.
 pub(super) fn verdict(report: &Report, comparison: &Comparison) -> String {
@@ -38,7 +38,7 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
     let (shown, hidden) = exceptions.split_at(if verbose {
         exceptions.len()
     } else {
-        exceptions.len().min(MOST_GROUPS)
+        exceptions.len().min(MAX_GROUPS)
     });
     for (index, group) in shown.iter().enumerate() {
         // The verdict has said how the first one differs.

@@ -6,7 +6,7 @@ use super::page::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG};
 use crate::arguments::Style;
 
 /// Past this, a list of who asked says nothing new.
-const MOST_ASKERS: usize = 2;
+const MAX_ASKERS: usize = 2;
 
 pub(super) fn write(page: &mut Page, report: &Report, style: &Style) {
     let shown = report.findings.iter().filter(|it| !style.quiet || it.severity != Severity::Note);
@@ -63,7 +63,7 @@ fn in_full(page: &mut Page, finding: &Finding, verbose: bool) {
     if !finding.ranks.is_empty() {
         page.field("in", &prose::ranks(&finding.ranks));
     }
-    let most = if verbose { usize::MAX } else { MOST_ASKERS };
+    let most = if verbose { usize::MAX } else { MAX_ASKERS };
     let askers = finding.asked_by.iter().take(most).cloned();
     let rest = finding.asked_by.len().saturating_sub(most);
     list(

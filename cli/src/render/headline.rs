@@ -116,12 +116,12 @@ impl Tally {
         let probed =
             report.requests.iter().any(|it| it.harmless.is_some() && catalog::is_cuda(&it.name));
         match (self.failed, self.total) {
-            (0, _) if report.requests.iter().any(Request::is_trouble) => {
+            (0, _) if report.requests.iter().any(Request::is_required_failure) => {
                 "a library did not load".to_owned()
             }
             (0, 0) if probed => "no CUDA library was needed".to_owned(),
             (0, 0) => "no CUDA library was seen to load".to_owned(),
-            (0, _) if report.requests.iter().any(Request::is_misfit) => {
+            (0, _) if report.requests.iter().any(Request::loads_wrong_file) => {
                 format!("{libraries} loaded, but not all from the right file")
             }
             (0, _) if self.unknown == 0 => format!("{libraries} loaded"),

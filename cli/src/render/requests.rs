@@ -2,7 +2,7 @@
 
 use cudatrace_core::catalog;
 use cudatrace_core::model::{
-    Code, Evidence, FilePath, Library, Need, OwnerKind, Report, Request, Status,
+    Basis, Code, FilePath, Library, Need, OwnerKind, Report, Request, Status,
 };
 use itertools::Itertools;
 
@@ -23,9 +23,9 @@ pub(super) fn matters(report: &Report, request: &Request) -> bool {
         complaints.any(|finding| finding.libraries.iter().any(|name| name == request.file_name()))
     };
     match (request.status, request.evidence) {
-        _ if request.is_misfit() => true,
-        (Status::Ok, Evidence::Quoted) => false,
-        (Status::Ok, Evidence::Observed) | (_, Evidence::Quoted) => true,
+        _ if request.loads_wrong_file() => true,
+        (Status::Ok, Basis::Quoted) => false,
+        (Status::Ok, Basis::Observed) | (_, Basis::Quoted) => true,
         (Status::Ok, _) => (request.need == Need::Required || request.uncertain) && !is_part(),
         _ => request.need == Need::Required || request.uncertain && is_reported(),
     }
@@ -35,8 +35,8 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
     // `doctor` has one screen, on which the driver has a line of its own.
     let is_news = |it: &Request| {
         report.command != "doctor"
-            || it.evidence == Evidence::Observed && it.process.is_some()
-            || it.is_wrong() && !catalog::is_driver(&it.name)
+            || it.evidence == Basis::Observed && it.process.is_some()
+            || it.failed_or_wrong_file() && !catalog::is_driver(&it.name)
     };
     let shown = report.requests.iter().filter(|it| verbose || matters(report, it) && is_news(it));
     // One row for a library, however many ask for it: the first that was really seen, if any was.
@@ -44,8 +44,7 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
     for request in shown {
         match rows.iter_mut().find(|row| key(row) == key(request)) {
             Some(row)
-                if row.evidence == Evidence::Predicted
-                    && request.evidence != Evidence::Predicted =>
+                if row.evidence == Basis::Predicted && request.evidence != Basis::Predicted =>
             {
                 *row = request;
             }
@@ -56,7 +55,7 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
     if rows.is_empty() {
         return;
     }
-    let is_marked = |row: &Request| report.program.is_some() && row.evidence == Evidence::Predicted;
+    let is_marked = |row: &Request| report.program.is_some() && row.evidence == Basis::Predicted;
     let cells = rows.iter().map(|row| {
         [(PLAIN, row.file_name().to_owned()), result(row, is_marked(row)), (PLAIN, source(row))]
     });
@@ -81,7 +80,7 @@ pub(super) fn key(request: &Request) -> (&str, Status, Option<&FilePath>) {
 
 pub(super) fn result(request: &Request, is_marked: bool) -> Cell {
     let (style, word) = match (request.status, request.need) {
-        (Status::Ok, _) if request.is_misfit() => (BAD, "WRONG"),
+        (Status::Ok, _) if request.loads_wrong_file() => (BAD, "WRONG"),
         (Status::Ok, _) => (GOOD, "ok"),
         (Status::Unknown, _) => (DOUBTFUL, "unknown"),
         _ if request.uncertain => (DOUBTFUL, "missing"),
@@ -97,7 +96,7 @@ pub(super) fn source(request: &Request) -> String {
     if let Some(reason) = &request.harmless {
         return reason.clone();
     }
-    if request.evidence == Evidence::Quoted && request.available.is_empty() {
+    if request.evidence == Basis::Quoted && request.available.is_empty() {
         let product = catalog::identify(&request.name).map(|it| match it.release() {
             release if release.starts_with(&it.component.title) => release,
             release => format!("{}, of {release}", it.component.title),

@@ -1,6 +1,6 @@
 //! For `-v`: who asked for what, and every folder that the loader tried.
 
-use cudatrace_core::model::{FilePath, Report, Request, Sight};
+use cudatrace_core::model::{FilePath, LookupResult, Report, Request};
 use itertools::Itertools;
 
 use super::page::{FAINT, PLAIN, Page, STRONG};
@@ -51,11 +51,11 @@ fn leaf(page: &mut Page, request: &Request, indent: &str) {
     page.line(&[(PLAIN, indent), (STRONG, &request.name), (PLAIN, &facts)]);
     for place in &request.tried {
         let result = match place.result {
-            Sight::Found => "found",
-            Sight::Absent => "not there",
-            Sight::NoFolder => "no folder",
-            Sight::OtherMachine => "other CPU",
-            Sight::Unreadable => "no access",
+            LookupResult::Found => "found",
+            LookupResult::Absent => "not there",
+            LookupResult::NoFolder => "no folder",
+            LookupResult::OtherMachine => "other CPU",
+            LookupResult::Unreadable => "no access",
         };
         page.line(&[(
             FAINT,

@@ -8,22 +8,23 @@ use std::path::{Path, PathBuf};
 use cudatrace_core::host::Environment;
 use cudatrace_core::loader::Change;
 use cudatrace_core::model::{Cure, FilePath, Report, prose};
-use cudatrace_core::pipeline::{self, Plan};
-use cudatrace_core::predict::Recalled;
+use cudatrace_core::pipeline::{self, LocalFix};
+use cudatrace_core::predict::PreviousLoad;
 use itertools::Itertools;
 
 use crate::cache;
 
 /// A real program loads a few dozen CUDA libraries.
-const MOST_RECALLED: usize = 512;
+const MAX_PREVIOUS_LOADS: usize = 512;
 
 /// Cures what it can for `command` by changing `environment`, or says why nothing was changed.
 pub(super) fn apply(command: &[OsString], environment: &mut Environment) -> Result<Cure, String> {
     let failed = |error: io::Error| format!("cannot keep its links in the cache ({error})");
     let links = cache::subfolder("links").map_err(failed)?;
-    let recalled = recalled(command, environment).map(|(_, loads)| loads).unwrap_or_default();
-    let Plan { change, permanent, has_error } =
-        pipeline::plan_cure(Path::new(&command[0]), &recalled, &links.join("planned"));
+    let previous_loads =
+        previous_loads(command, environment).map(|(_, loads)| loads).unwrap_or_default();
+    let LocalFix { change, permanent, has_error } =
+        pipeline::plan_local_fix(Path::new(&command[0]), &previous_loads, &links.join("planned"));
     let Some(mut change) = change else {
         return Err(if has_error {
             "has no cure among this machine's files"
@@ -94,10 +95,10 @@ fn digest(value: &impl Hash) -> String {
 
 /// The file that holds what earlier runs of `command` missed, and those loads. The same program and
 /// script in the same place are the same command, whatever their other arguments.
-fn recalled(
+fn previous_loads(
     command: &[OsString],
     environment: &Environment,
-) -> io::Result<(PathBuf, Vec<Recalled>)> {
+) -> io::Result<(PathBuf, Vec<PreviousLoad>)> {
     let key =
         (&command[0], super::script(command), &environment.directory, environment.value("PATH"));
     let path = cache::subfolder("runs")?.join(digest(&key));
@@ -111,11 +112,11 @@ pub(super) fn remember(
     environment: &Environment,
     report: &Report,
 ) -> io::Result<()> {
-    let new = Recalled::from_report(report);
+    let new = PreviousLoad::from_report(report);
     if new.is_empty() {
         return Ok(());
     }
-    let (path, old) = recalled(command, environment)?;
-    let all = old.into_iter().chain(new).unique().tail(MOST_RECALLED).collect_vec();
+    let (path, old) = previous_loads(command, environment)?;
+    let all = old.into_iter().chain(new).unique().tail(MAX_PREVIOUS_LOADS).collect_vec();
     crate::output::replace(&path, &serde_json::to_vec(&all)?)
 }

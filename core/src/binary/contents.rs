@@ -14,7 +14,7 @@ use crate::model::Reach;
 const STEP: u64 = 256 << 10;
 /// Steps overlap by more than the longest name, so that none is cut in two.
 const OVERLAP: u64 = 128;
-const MOST_NAMES: usize = 4096;
+const MAX_NAMES: usize = 4096;
 /// A smaller file is always read whole.
 const LEAST_SAMPLED: u64 = 32 << 20;
 /// How much GPU code a sample takes in. A library's containers nearly all have the same targets.
@@ -108,7 +108,7 @@ impl<'a> Pass<'a> {
             let bytes = self.reader.ahead(start, OVERLAP * 2, STEP)?;
             let found = container.find(bytes);
             let plain = &bytes[..found.unwrap_or(bytes.len())];
-            for hit in suffix.find_iter(plain).take(MOST_NAMES - self.names.len()) {
+            for hit in suffix.find_iter(plain).take(MAX_NAMES - self.names.len()) {
                 let name =
                     name_around(plain, hit, self.is_windows).filter(|name| (self.is_wanted)(name));
                 self.names.extend(name.map(|name| (start + hit as u64, name.to_owned())));

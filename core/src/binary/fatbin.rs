@@ -14,7 +14,7 @@ const KIND_CUBIN: u64 = 2;
 const FLAG_EXACT: u64 = 0x10_0000;
 const FLAG_FAMILY: u64 = 0x20_0000;
 /// A real library has a few kinds of container; this bounds the memory for a false one.
-const MOST_KINDS: usize = 1024;
+const MAX_KINDS: usize = 1024;
 
 /// The containers of one file: how many there are of each set of targets.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -48,7 +48,7 @@ impl Fatbins {
         let mut targets = BTreeSet::new();
         while end <= reader.size
             && at.saturating_add(SMALLEST_HEADER) <= end
-            && targets.len() < MOST_KINDS
+            && targets.len() < MAX_KINDS
         {
             let header = reader.bytes(at, SMALLEST_HEADER)?;
             if field(header, 4, 4) < SMALLEST_HEADER {
@@ -57,7 +57,7 @@ impl Fatbins {
             targets.extend(target(header));
             at = (at + field(header, 4, 4)).saturating_add(field(header, 8, 8));
         }
-        if at == end && !targets.is_empty() && self.0.len() < MOST_KINDS {
+        if at == end && !targets.is_empty() && self.0.len() < MAX_KINDS {
             *self.0.entry(targets).or_default() += 1;
         }
         Ok((at == end).then_some(end))

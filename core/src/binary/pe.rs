@@ -7,7 +7,7 @@ use object::{LittleEndian as LE, Pod};
 use super::source::Reader;
 use super::{BinaryError, Result, Source};
 
-const MOST_IMPORTS: u64 = 4096;
+const MAX_IMPORTS: u64 = 4096;
 
 struct Image<'a> {
     reader: Reader<'a>,
@@ -61,7 +61,7 @@ impl Image<'_> {
         for index in 0.. {
             match name(self.reader.item(table, index)?) {
                 0 => break,
-                _ if index == MOST_IMPORTS => {
+                _ if index == MAX_IMPORTS => {
                     return Err(BinaryError::PastLimit("over 4,096 needed libraries"));
                 }
                 address => offsets.push(self.offset(address)?),

@@ -44,7 +44,7 @@ pub(super) fn borrowed_fix(finding: &Finding, here: &Outcome, there: &Outcome) -
         let theirs = there
             .libraries
             .get(name)
-            .filter(|it| !it.is_wrong() && it.rule == Some(Rule::LdLibraryPath))?;
+            .filter(|it| !it.failed_or_wrong_file() && it.rule == Some(Rule::LdLibraryPath))?;
         Some(theirs.path.as_ref()?.folder().to_path_buf())
             .filter(|folder| own.split(':').all(|it| Path::new(it) != folder))
     };
@@ -127,8 +127,8 @@ impl Pair<'_> {
 
     fn libraries(&self) -> Vec<Difference> {
         let compare = |(name, ours, theirs): (&String, Option<&Request>, Option<&Request>)| {
-            let explains =
-                ours.is_some_and(Request::is_wrong) != theirs.is_some_and(Request::is_wrong);
+            let explains = ours.is_some_and(Request::failed_or_wrong_file)
+                != theirs.is_some_and(Request::failed_or_wrong_file);
             let is_same = |(ours, theirs): (&Request, &Request)| {
                 let places = ours.path.as_ref().zip(theirs.path.as_ref());
                 let is_unversioned = [ours, theirs]
@@ -166,7 +166,9 @@ impl Pair<'_> {
             let alone = self.both().filter_map(|(name, ours, theirs)| {
                 ours.xor(theirs)
                     .filter(|it| {
-                        ours.is_some() == is_ours && !it.is_wrong() && crate::catalog::is_cuda(name)
+                        ours.is_some() == is_ours
+                            && !it.failed_or_wrong_file()
+                            && crate::catalog::is_cuda(name)
                     })
                     .map(|_| name)
             });

@@ -9,7 +9,7 @@ use super::differences;
 use super::outcome::{Key, Outcome};
 use crate::model::{Comparison, Finding, Group, Host, Report, prose};
 
-const MOST_HOSTS: usize = 8;
+const MAX_HOSTS: usize = 8;
 
 /// Those reports.
 #[derive(Default)]
@@ -62,7 +62,7 @@ impl Tally {
         self.unfinished += other.unfinished;
         self.ranks.extend(other.ranks);
         self.hosts.extend(other.hosts);
-        if self.hosts.len() > MOST_HOSTS {
+        if self.hosts.len() > MAX_HOSTS {
             self.hosts.pop_last();
         }
         if (other.first.rank, &other.first.file) < (self.first.rank, &self.first.file) {
@@ -80,7 +80,7 @@ impl Tally {
         };
         let place = match self.hosts.len() {
             0 => String::new(),
-            MOST_HOSTS => " on many hosts".to_owned(),
+            MAX_HOSTS => " on many hosts".to_owned(),
             _ => format!(" on {}", prose::some_of(&self.hosts, 2)),
         };
         Group {

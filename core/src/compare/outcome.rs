@@ -54,7 +54,11 @@ impl Outcome {
             .filter(matters);
         let requests = requests
             .sorted_by_key(|it| {
-                (!it.is_wrong(), it.foreseen, it.rule == Some(crate::model::Rule::Loaded))
+                (
+                    !it.failed_or_wrong_file(),
+                    it.foreseen,
+                    it.rule == Some(crate::model::Rule::Loaded),
+                )
             })
             .collect_vec();
         let asker = requests
@@ -97,7 +101,7 @@ impl Outcome {
 
     pub(super) fn key(&self) -> Key {
         let library = |(name, it): (&String, &Request)| {
-            (name.clone(), it.status, it.is_misfit(), self.copy(it))
+            (name.clone(), it.status, it.loads_wrong_file(), self.copy(it))
         };
         let codes = self.findings.iter().map(|finding| finding.code).sorted().dedup();
         (self.libraries.iter().map(library).collect(), codes.collect(), self.facts.clone())
@@ -106,7 +110,7 @@ impl Outcome {
     /// How bad it is: its errors, failures and ending, and then how little it loaded.
     pub(super) fn trouble(&self) -> impl Ord + use<> {
         let errors = self.findings.iter().filter(|it| it.severity == Severity::Error).count();
-        let wrong = self.libraries.values().filter(|it| it.is_wrong()).count();
+        let wrong = self.libraries.values().filter(|it| it.failed_or_wrong_file()).count();
         let ended_badly =
             self.facts.iter().any(|(name, text)| name == "ending" && text != "exit status 0");
         (errors, wrong, ended_badly, std::cmp::Reverse(self.libraries.len()))

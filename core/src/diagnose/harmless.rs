@@ -10,7 +10,9 @@ pub(super) fn find<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     let excused =
         case.requests.iter().filter(|it| it.harmless.is_some() && catalog::is_cuda(&it.name));
     let is_also_needed = |probe: &Request| {
-        case.requests.iter().any(|it| it.name == probe.name && (it.is_trouble() || it.is_doubt()))
+        case.requests.iter().any(|it| {
+            it.name == probe.name && (it.is_required_failure() || it.is_uncertain_failure())
+        })
     };
     let requests = excused.filter(|probe| !is_also_needed(probe)).collect_vec();
     let reasons = requests

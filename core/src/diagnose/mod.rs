@@ -109,11 +109,19 @@ pub fn diagnose<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
         let mut unexplained = Unexplained(requests);
         CAUSES.iter().filter_map(|cause| cause(case, &mut unexplained)).collect_vec()
     };
-    let certain = case.requests.iter().filter(|it| it.is_trouble() || it.is_misfit()).collect_vec();
+    let certain = case
+        .requests
+        .iter()
+        .filter(|it| it.is_required_failure() || it.loads_wrong_file())
+        .collect_vec();
     let is_new =
         |doubt: &&Request| !certain.iter().any(|request| request.family() == doubt.family());
-    let doubtful =
-        case.requests.iter().filter(|request| request.is_doubt()).filter(is_new).collect();
+    let doubtful = case
+        .requests
+        .iter()
+        .filter(|request| request.is_uncertain_failure())
+        .filter(is_new)
+        .collect();
     let mut diagnoses = explain(certain);
     for mut doubt in explain(doubtful) {
         let twin = diagnoses.iter_mut().find(|it| {
@@ -135,7 +143,7 @@ pub fn diagnose<'a>(case: &Case<'a>) -> Vec<Diagnosis<'a>> {
     }
     diagnoses.extend(abi_mismatch::pinned(case, &diagnoses));
     diagnoses.extend(stale_loader_cache::unasked(case, &diagnoses));
-    diagnoses.extend(wrong_soname::lying_about(case));
+    diagnoses.extend(wrong_soname::unrequested(case));
     diagnoses.extend(mixed_versions::toolkits(case));
     diagnoses.extend(overwritten::find(case));
     diagnoses.extend(compiler_parts::find(case));

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Case, Diagnosis, Remedy, Unexplained, names, subject};
 use crate::catalog;
-use crate::model::{Code, Request, Sight, Status, prose};
+use crate::model::{Code, LookupResult, Request, Status, prose};
 
 pub(super) fn cuda<'a>(
     case: &Case<'a>,
@@ -65,7 +65,7 @@ fn explain<'a>(
     // A file that is there and cannot be used would make "not installed" hard to believe.
     for request in &requests {
         let skipped = request.tried.iter().find_map(|place| match place.result {
-            Sight::OtherMachine => Some(format!(
+            LookupResult::OtherMachine => Some(format!(
                 "the {} in {} is for another CPU",
                 request.file_name(),
                 place.directory

@@ -71,15 +71,15 @@ fn cause(case: &Case, requests: &[&Request]) -> String {
         Some(_) => "does not lead there either",
         None => "is not set",
     };
-    let slip = copy.and_then(|copy| slip(case, request, &copy.path.folder()));
+    let path_mistake = copy.and_then(|copy| path_mistake(case, request, &copy.path.folder()));
     format!(
         "{place}; {own_path}, and LD_LIBRARY_PATH {variable}{}",
-        slip.map(|it| format!(". {it}")).unwrap_or_default()
+        path_mistake.map(|it| format!(". {it}")).unwrap_or_default()
     )
 }
 
 /// How the user has tried to name `folder`, in a way that does not reach the loader.
-fn slip(case: &Case, request: &Request, folder: &Path) -> Option<&'static str> {
+fn path_mistake(case: &Case, request: &Request, folder: &Path) -> Option<&'static str> {
     // A toolkit's `lib64` is a link, so its top folder is as near as names alone can tell.
     let is_it = |entry: PathBuf| {
         entry == folder

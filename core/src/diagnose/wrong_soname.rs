@@ -38,7 +38,7 @@ pub(super) fn find<'a>(
 }
 
 /// False names that nothing has asked for yet.
-pub(super) fn lying_about<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
+pub(super) fn unrequested<'a>(case: &Case<'a>) -> Option<Diagnosis<'a>> {
     let is_asked =
         |path: &FilePath| case.requests.iter().any(|it: &Request| it.path.as_ref() == Some(path));
     let mut false_names = Vec::new();

@@ -17,10 +17,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub use binaries::{Binary, OpenError};
 use itertools::Itertools;
 use overlay::Layer;
-pub use wheel::{Archive, Manner, Member, Wheel, WheelError};
+pub use wheel::{Archive, Member, ReadMode, Wheel, WheelError};
 
 /// As in Linux.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 /// The largest file that is read whole. A package's list of files reaches a few MB.
 const LARGEST_FILE: u64 = 64 << 20;
 
@@ -150,7 +150,7 @@ impl Files {
             }
             if let Node::Link(target) = node {
                 *links += 1;
-                if *links > MOST_LINKS {
+                if *links > MAX_LINKS {
                     return Err(io::Error::from_raw_os_error(LINK_LOOP).kind());
                 }
                 at.pop();

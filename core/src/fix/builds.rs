@@ -1,14 +1,14 @@
 //! Cures that change which build of a package is installed.
 
-use super::{Workshop, installer};
+use super::{FixPlanner, installer};
 use crate::catalog::{self, Framework};
 use crate::host::{Distribution, Python};
 use crate::model::Fix;
 use crate::predict::Build;
 
 /// A build of the same package that suits this driver and GPU.
-pub(super) fn suitable(workshop: &Workshop, build: &Build) -> Fix {
-    let (case, machine) = (workshop.case, workshop.case.machine);
+pub(super) fn suitable(planner: &FixPlanner, build: &Build) -> Fix {
+    let (case, machine) = (planner.case, planner.case.machine);
     let gpu = machine.devices.gpus.iter().filter_map(|gpu| gpu.capability).max();
     let name = build.framework.map_or(&build.name, |framework| &framework.name);
     let known = catalog::build_for(name, case.driver().as_ref(), gpu, None)
@@ -27,12 +27,12 @@ pub(super) fn suitable(workshop: &Workshop, build: &Build) -> Fix {
 
 /// The build with CUDA, in place of any that is installed.
 pub(super) fn with_cuda(
-    workshop: &Workshop,
+    planner: &FixPlanner,
     framework: &Framework,
     python: Option<&Python>,
     installed: Option<&Distribution>,
 ) -> Option<Fix> {
-    let case = workshop.case;
+    let case = planner.case;
     let others = case.builds.iter().filter(|it| it.uses_cuda).filter_map(|it| Some(it.cuda?.major));
     let wanted = catalog::build_for(&framework.name, case.driver().as_ref(), None, others.max())
         .or(framework.gpu_build.clone())?;
@@ -50,11 +50,11 @@ pub(super) fn with_cuda(
 
 /// The build of an extension that goes with its framework.
 pub(super) fn matching(
-    workshop: &Workshop,
+    planner: &FixPlanner,
     extension: Option<&Distribution>,
     framework: Option<&str>,
 ) -> Fix {
-    let machine = workshop.case.machine;
+    let machine = planner.case.machine;
     let fixes = || {
         let (python, extension) = (machine.python_of(&extension?.site)?, extension?);
         let framework = python.distribution(framework?)?;
@@ -84,8 +84,8 @@ pub(super) fn matching(
 }
 
 /// Uninstalling one of two that share files takes away the other's too, so both must go first.
-pub(super) fn only_one(workshop: &Workshop, keep: &Distribution, drop: &Distribution) -> Fix {
-    let python = workshop.case.machine.python_of(&keep.site);
+pub(super) fn only_one(planner: &FixPlanner, keep: &Distribution, drop: &Distribution) -> Fix {
+    let python = planner.case.machine.python_of(&keep.site);
     let is_installed = |it: &&Distribution| it.wheel.is_none() && it.metadata.is_absolute();
     let names: Vec<String> =
         [drop, keep].into_iter().filter(is_installed).map(|it| it.name.clone()).collect();

@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{Workshop, installer, shell};
+use super::{FixPlanner, installer, shell};
 use crate::catalog::{self, Package, USUAL_CUDA};
-use crate::host::{Distribution, Family, Python, Supply};
+use crate::host::{Distribution, Family, Python, WheelSource};
 use crate::loader::Change;
 use crate::model::{CudaVersion, Fault, Fix, OwnerKind, Request, prose};
 
-struct Order<'a> {
-    workshop: &'a Workshop<'a>,
+struct InstallPlan<'a> {
+    planner: &'a FixPlanner<'a>,
     /// Each request, with the packages that have its library.
     items: Vec<(&'a Request, Package)>,
     python: Option<&'a Python>,
@@ -20,21 +20,21 @@ struct Order<'a> {
     replaces: bool,
 }
 
-pub(super) fn missing(workshop: &Workshop, requests: &[&Request]) -> Vec<Fix> {
-    order(workshop, requests, false)
+pub(super) fn missing(planner: &FixPlanner, requests: &[&Request]) -> Vec<Fix> {
+    order(planner, requests, false)
 }
 
-pub(super) fn newer(workshop: &Workshop, requests: &[&Request]) -> Vec<Fix> {
+pub(super) fn newer(planner: &FixPlanner, requests: &[&Request]) -> Vec<Fix> {
     let request = requests[0];
     if catalog::is_driver(&request.name) {
         return vec![Fix::advice("Upgrade the NVIDIA driver")];
     }
     if catalog::is_cuda(&request.name) {
-        return order(workshop, requests, true);
+        return order(planner, requests, true);
     }
     let holds =
         |prefix: &&PathBuf| request.path.as_ref().is_some_and(|path| path.starts_with(prefix));
-    let pythons = workshop.case.machine.pythons.iter().filter(|python| python.is_conda);
+    let pythons = planner.case.machine.pythons.iter().filter(|python| python.is_conda);
     let prefix = pythons.filter_map(|python| python.prefix.as_ref()).find(holds);
     vec![match prefix.filter(|_| {
         ["libstdc++", "libgcc_s", "libgomp"].iter().any(|it| request.name.starts_with(it))
@@ -54,20 +54,20 @@ pub(super) fn newer(workshop: &Workshop, requests: &[&Request]) -> Vec<Fix> {
     }]
 }
 
-pub(super) fn restore(workshop: &Workshop, wheels: &[&Distribution]) -> Option<Fix> {
-    let python = workshop.case.machine.python_of(&wheels.first()?.site);
+pub(super) fn restore(planner: &FixPlanner, wheels: &[&Distribution]) -> Option<Fix> {
+    let python = planner.case.machine.python_of(&wheels.first()?.site);
     let pins =
         wheels.iter().map(|wheel| format!("{}=={}", wheel.name, wheel.version)).collect_vec();
     let command = installer::pip(python, "--force-reinstall --no-deps --no-cache-dir", &pins);
     Some(Fix::command("Download and install it again", command))
 }
 
-pub(super) fn again(workshop: &Workshop, requests: &[&Request]) -> Vec<Fix> {
-    let machine = workshop.case.machine;
+pub(super) fn again(planner: &FixPlanner, requests: &[&Request]) -> Vec<Fix> {
+    let machine = planner.case.machine;
     let paths = requests.iter().filter_map(|request| request.path.as_ref());
     let wheels =
         paths.clone().filter_map(|path| machine.distribution_of(path)).filter(|it| !it.from_conda);
-    if let Some(fix) = restore(workshop, &wheels.collect_vec()) {
+    if let Some(fix) = restore(planner, &wheels.collect_vec()) {
         return vec![fix];
     }
     if requests.iter().any(|request| catalog::is_driver(&request.name)) {
@@ -76,25 +76,25 @@ pub(super) fn again(workshop: &Workshop, requests: &[&Request]) -> Vec<Fix> {
     let owner = requests[0].winner().map(|copy| &copy.owner).filter(|owner| !owner.name.is_empty());
     match owner.filter(|owner| owner.kind != OwnerKind::Toolkit) {
         Some(owner) => vec![Fix::advice(format!("Install the package again: {owner}"))],
-        None => order(workshop, requests, false),
+        None => order(planner, requests, false),
     }
 }
 
-fn order(workshop: &Workshop, requests: &[&Request], replaces: bool) -> Vec<Fix> {
-    let machine = workshop.case.machine;
-    let items = requests.iter().filter_map(|it| {
-        Some((*it, catalog::package(&it.name, cuda_for(workshop, it, replaces))?))
-    });
+fn order(planner: &FixPlanner, requests: &[&Request], replaces: bool) -> Vec<Fix> {
+    let machine = planner.case.machine;
+    let items = requests
+        .iter()
+        .filter_map(|it| Some((*it, catalog::package(&it.name, cuda_for(planner, it, replaces))?)));
     let mut callers = requests.iter().filter_map(|request| request.initiator());
     let python = callers.find_map(|path| machine.python_of(path)).or(machine
         .pythons
         .iter()
         .find(|it| it.interpreter.is_some())
         .filter(|_| {
-            workshop.case.processes.iter().any(|process| Python::is_interpreter(&process.program))
+            planner.case.processes.iter().any(|process| Python::is_interpreter(&process.program))
         }));
     let items = items.map(|(request, package)| (request, fitted_to_caller(request, package)));
-    let order = Order { workshop, items: items.collect(), python, replaces };
+    let order = InstallPlan { planner, items: items.collect(), python, replaces };
     let is_packaged =
         |request: &&&Request| order.items.iter().any(|(item, _)| item.name == request.name);
     let others = requests
@@ -104,12 +104,12 @@ fn order(workshop: &Workshop, requests: &[&Request], replaces: bool) -> Vec<Fix>
         .unique()
         .collect_vec();
     let routes = [
-        Order::with_extra,
-        Order::with_conda,
-        Order::with_pip,
-        Order::with_system,
-        Order::aside,
-        Order::conda_aside,
+        InstallPlan::with_extra,
+        InstallPlan::with_conda,
+        InstallPlan::with_pip,
+        InstallPlan::with_system,
+        InstallPlan::aside,
+        InstallPlan::conda_aside,
     ];
     let fix = routes.iter().filter(|_| !order.items.is_empty()).find_map(|route| route(&order));
     match (fix, &others[..]) {
@@ -118,7 +118,7 @@ fn order(workshop: &Workshop, requests: &[&Request], replaces: bool) -> Vec<Fix>
             summary: format!("{}; {} must be installed too", fix.summary, prose::list(others)),
             ..fix
         }],
-        (None, _) => vec![by_name(workshop, requests)],
+        (None, _) => vec![by_name(planner, requests)],
     }
 }
 
@@ -142,8 +142,8 @@ fn fitted_to_caller(request: &Request, mut package: Package) -> Package {
 
 /// The release to take a library from: that of the caller's other libraries, or else the newest
 /// that the driver supports in full.
-fn cuda_for(workshop: &Workshop, request: &Request, newest: bool) -> CudaVersion {
-    let case = workshop.case;
+fn cuda_for(planner: &FixPlanner, request: &Request, newest: bool) -> CudaVersion {
+    let case = planner.case;
     let driver = case.machine.summary.driver_cuda;
     let named = catalog::identify(&request.name).and_then(|identity| identity.cuda_major());
     let built = case.builds.iter().filter_map(|build| Some(build.cuda?.major)).all_equal_value();
@@ -179,7 +179,7 @@ fn cuda_for(workshop: &Workshop, request: &Request, newest: bool) -> CudaVersion
     exact.or(fitting).or(built).or(supported).unwrap_or_else(|| catalog::newest_minor(major))
 }
 
-impl Order<'_> {
+impl InstallPlan<'_> {
     fn all(&self, names: impl Fn(&Package) -> Vec<String>) -> Option<Vec<String>> {
         let each =
             self.items.iter().map(|(_, package)| Some(names(package)).filter(|it| !it.is_empty()));
@@ -212,7 +212,7 @@ impl Order<'_> {
         if change.prepend.is_empty() {
             return Fix::command(summary, install);
         }
-        let export = shell::command(&change, self.workshop.environment);
+        let export = shell::command(&change, self.planner.environment);
         Fix::command(
             format!("{summary}, and tell the loader where"),
             format!("{install} && {export}"),
@@ -259,11 +259,11 @@ impl Order<'_> {
                     .collect::<Option<_>>()?;
                 let extras = extras.into_iter().sorted().dedup().join(",");
                 let requirement = match &distribution.wheel {
-                    Some(Supply::Address(url)) if url.contains("://") => {
+                    Some(WheelSource::Address(url)) if url.contains("://") => {
                         format!("{}[{extras}] @ {url}", distribution.name)
                     }
-                    Some(Supply::Address(path)) => format!("{path}[{extras}]"),
-                    Some(Supply::Index) | None => {
+                    Some(WheelSource::Address(path)) => format!("{path}[{extras}]"),
+                    Some(WheelSource::Index) | None => {
                         format!("{}[{extras}]=={}", distribution.name, distribution.version)
                     }
                 };
@@ -279,12 +279,12 @@ impl Order<'_> {
 
     fn asker(&self) -> Option<&Distribution> {
         let request = self.items[0].0;
-        self.workshop.case.machine.distribution_of(request.initiator()?)
+        self.planner.case.machine.distribution_of(request.initiator()?)
     }
 
     fn with_conda(&self) -> Option<Fix> {
         let prefix = self.python.filter(|python| python.is_conda)?.prefix.as_ref()?;
-        let machine = self.workshop.case.machine;
+        let machine = self.planner.case.machine;
         let mut callers =
             self.items.iter().filter_map(|(it, _)| machine.distribution_of(it.by.as_ref()?));
         if self.would_replace(prefix) || self.wheels().is_some() && callers.any(|it| !it.from_conda)
@@ -304,7 +304,7 @@ impl Order<'_> {
     }
 
     fn with_system(&self) -> Option<Fix> {
-        let platform = &self.workshop.case.machine.platform;
+        let platform = &self.planner.case.machine.platform;
         let packages = match platform.family {
             Family::Debian | Family::Ubuntu if platform.nvidia_repository => {
                 self.all(|it| it.apt.clone())?
@@ -345,7 +345,7 @@ impl Order<'_> {
     fn own_folder(&self) -> PathBuf {
         let (request, package) = &self.items[0];
         let name = request.file_name().trim_start_matches("lib").replace(".so", "");
-        self.workshop.private_folder(&format!("cuda-{}-{name}", package.cuda.major))
+        self.planner.private_folder(&format!("cuda-{}-{name}", package.cuda.major))
     }
 }
 
@@ -354,8 +354,8 @@ fn wheel_folder(site: &Path, package: &Package) -> PathBuf {
 }
 
 /// For libraries that the catalog has no package for.
-fn by_name(workshop: &Workshop, requests: &[&Request]) -> Fix {
-    let platform = &workshop.case.machine.platform;
+fn by_name(planner: &FixPlanner, requests: &[&Request]) -> Fix {
+    let platform = &planner.case.machine.platform;
     let names = requests.iter().map(|request| request.file_name()).unique();
     let wanted = prose::some_of(names.clone(), 3);
     if requests.iter().any(|request| catalog::is_cuda(&request.name)) {

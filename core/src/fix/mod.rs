@@ -2,18 +2,18 @@
 
 pub mod anywhere;
 mod builds;
+mod check;
 mod driver;
 mod install;
 mod installer;
-mod reach;
-mod rehearsal;
+mod search_path;
 mod shell;
 mod upkeep;
 
 use std::path::{Path, PathBuf};
 
+pub use check::FixCheck;
 use itertools::Itertools;
-pub use rehearsal::Rehearsal;
 pub use shell::prepend;
 
 use crate::diagnose::{Case, Diagnosis, Remedy};
@@ -22,18 +22,18 @@ use crate::loader::Change;
 use crate::model::{Finding, Fix, Request, prose};
 
 /// All that is needed to fit a cure.
-pub struct Workshop<'a> {
+pub struct FixPlanner<'a> {
     /// The evidence.
     pub case: &'a Case<'a>,
     /// The shell that the command will be pasted into.
     pub environment: &'a Environment,
     /// Plays the requests again with a change made.
-    pub rehearsal: Rehearsal<'a>,
+    pub check: FixCheck<'a>,
 }
 
-impl Workshop<'_> {
+impl FixPlanner<'_> {
     /// The finding of `diagnosis`, with its fixes.
-    pub fn finish(&self, diagnosis: Diagnosis) -> Finding {
+    pub fn attach_fixes(&self, diagnosis: Diagnosis) -> Finding {
         let Diagnosis { mut finding, requests, remedies } = diagnosis;
         let askers = self
             .case
@@ -54,22 +54,23 @@ impl Workshop<'_> {
         for diagnosis in diagnoses.iter().filter(is_local) {
             let curable = diagnosis.requests.iter().filter(|it| it.alternatives().next().is_some());
             let together = cured.iter().chain(curable).copied().collect_vec();
-            if let Some(wider) =
-                reach::in_private(self, &together, folder).filter(|it| *it != Change::default())
+            if let Some(wider) = search_path::in_private(self, &together, folder)
+                .filter(|it| *it != Change::default())
             {
                 (cured, change) = (together, Some(wider));
             }
         }
         Some((
             change?,
-            reach::drop_entries(self, &cured).or_else(|| reach::right_copies(self, &cured)),
+            search_path::drop_entries(self, &cured)
+                .or_else(|| search_path::right_copies(self, &cured)),
         ))
     }
 
     fn fixes(&self, remedy: Remedy, requests: &[&Request]) -> Vec<Fix> {
         match remedy {
-            Remedy::DropPathEntries => Vec::from_iter(reach::drop_entries(self, requests)),
-            Remedy::Reach => Vec::from_iter(reach::right_copies(self, requests)),
+            Remedy::DropPathEntries => Vec::from_iter(search_path::drop_entries(self, requests)),
+            Remedy::Reach => Vec::from_iter(search_path::right_copies(self, requests)),
             Remedy::Install => install::missing(self, requests),
             Remedy::InstallAnywhere => {
                 let names = requests.iter().map(|it| it.file_name()).collect_vec();

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use super::shell::{quote, words};
-use super::{Workshop, install, installer, shell};
+use super::{FixPlanner, install, installer, shell};
 use crate::catalog::{self, USUAL_CUDA};
 use crate::host::Toolkit;
 use crate::loader::Change;
 use crate::model::{FilePath, Fix, Request};
 use crate::predict::Build;
 
-pub(super) fn ldconfig(workshop: &Workshop, folder: Option<&FilePath>) -> Fix {
-    let sudo = installer::sudo(&workshop.case.machine.platform);
+pub(super) fn ldconfig(planner: &FixPlanner, folder: Option<&FilePath>) -> Fix {
+    let sudo = installer::sudo(&planner.case.machine.platform);
     match folder {
         None => Fix::command("Rebuild the cache", format!("{sudo}ldconfig")),
         Some(folder) => Fix::command(
@@ -24,35 +24,35 @@ pub(super) fn ldconfig(workshop: &Workshop, folder: Option<&FilePath>) -> Fix {
     }
 }
 
-fn removal(workshop: &Workshop, paths: &[FilePath]) -> String {
+fn removal(planner: &FixPlanner, paths: &[FilePath]) -> String {
     let is_systems = paths.iter().any(|path| path.starts_with("/usr") || path.starts_with("/opt"));
-    let sudo = if is_systems { installer::sudo(&workshop.case.machine.platform) } else { "" };
+    let sudo = if is_systems { installer::sudo(&planner.case.machine.platform) } else { "" };
     format!("{sudo}rm {}", words(paths.iter().map(|path| path.as_os_str())))
 }
 
-pub(super) fn remove(workshop: &Workshop, paths: &[FilePath]) -> Fix {
+pub(super) fn remove(planner: &FixPlanner, paths: &[FilePath]) -> Fix {
     Fix::command(
         "Remove the false name, and install that version if something needs it",
-        removal(workshop, paths),
+        removal(planner, paths),
     )
 }
 
 /// Takes away the files that `requests` found, and installs the real ones.
-pub(super) fn replace(workshop: &Workshop, requests: &[&Request]) -> Vec<Fix> {
+pub(super) fn replace(planner: &FixPlanner, requests: &[&Request]) -> Vec<Fix> {
     let paths: Vec<FilePath> = requests.iter().filter_map(|it| it.path.clone()).collect();
     let after_removal = |fix: Fix| {
-        let steps = [Some(removal(workshop, &paths)), fix.command].into_iter().flatten();
+        let steps = [Some(removal(planner, &paths)), fix.command].into_iter().flatten();
         Fix::command(
             format!("Remove the false name. {}", fix.summary),
             steps.collect::<Vec<_>>().join(" && "),
         )
     };
-    install::missing(workshop, requests).into_iter().map(after_removal).collect()
+    install::missing(planner, requests).into_iter().map(after_removal).collect()
 }
 
-pub(super) fn swap_toolkit(workshop: &Workshop, from: &Toolkit, to: &Toolkit) -> Fix {
+pub(super) fn swap_toolkit(planner: &FixPlanner, from: &Toolkit, to: &Toolkit) -> Fix {
     let stale =
-        workshop.environment.folders("LD_LIBRARY_PATH").filter(|it| from.entries.contains(it));
+        planner.environment.folders("LD_LIBRARY_PATH").filter(|it| from.entries.contains(it));
     let change = Change {
         prepend: vec![to.root.join("lib64")],
         remove: stale.collect(),
@@ -60,12 +60,12 @@ pub(super) fn swap_toolkit(workshop: &Workshop, from: &Toolkit, to: &Toolkit) ->
     };
     Fix::command(
         "Use the libraries that belong to this nvcc",
-        shell::command(&change, workshop.environment),
+        shell::command(&change, planner.environment),
     )
 }
 
-pub(super) fn older_gcc(workshop: &Workshop, newest: u32) -> Fix {
-    let machine = workshop.case.machine;
+pub(super) fn older_gcc(planner: &FixPlanner, newest: u32) -> Fix {
+    let machine = planner.case.machine;
     let choose = |path: &Path| {
         let flags = quote(format!("-ccbin {}", path.display()));
         format!("export CUDAHOSTCXX={} NVCC_PREPEND_FLAGS={flags}", quote(path))
@@ -77,7 +77,7 @@ pub(super) fn older_gcc(workshop: &Workshop, newest: u32) -> Fix {
             choose(path),
         );
     }
-    let folder = workshop.private_folder(&format!("gcc-{newest}"));
+    let folder = planner.private_folder(&format!("gcc-{newest}"));
     let install = installer::conda("create", &folder, &[format!("gxx={newest}")]);
     Fix::command(
         format!("Install gcc {newest} beside the system's, and have nvcc use it"),
@@ -85,8 +85,8 @@ pub(super) fn older_gcc(workshop: &Workshop, newest: u32) -> Fix {
     )
 }
 
-pub(super) fn libdevice(workshop: &Workshop, build: &Build) -> Fix {
-    let machine = workshop.case.machine;
+pub(super) fn libdevice(planner: &FixPlanner, build: &Build) -> Fix {
+    let machine = planner.case.machine;
     let point_at = |root: &Path| {
         let flag = quote(format!("--xla_gpu_cuda_data_dir={}", root.display()));
         format!("export XLA_FLAGS={flag}\"${{XLA_FLAGS:+ $XLA_FLAGS}}\"")
@@ -98,13 +98,13 @@ pub(super) fn libdevice(workshop: &Workshop, build: &Build) -> Fix {
     }) {
         Some((_, Some(root))) => Fix::command("Tell XLA where it is", point_at(root)),
         Some((path, None)) => {
-            let root = workshop.private_folder("cuda-xla");
+            let root = planner.private_folder("cuda-xla");
             let change = Change {
                 links: vec![(root.join("nvvm/libdevice/libdevice.10.bc"), path.clone())],
                 ..Change::default()
             };
             let command =
-                format!("{} && {}", shell::command(&change, workshop.environment), point_at(&root));
+                format!("{} && {}", shell::command(&change, planner.environment), point_at(&root));
             Fix::command("Give XLA a folder of the shape that it expects", command)
         }
         None => {
@@ -127,11 +127,11 @@ pub(super) fn libdevice(workshop: &Workshop, build: &Build) -> Fix {
 }
 
 /// The linker reads `LIBRARY_PATH`, so the link changes nothing for a program that runs.
-pub(super) fn linker_name(workshop: &Workshop, driver: &Path) -> Fix {
-    let folder = workshop.private_folder("cuda-linker");
+pub(super) fn linker_name(planner: &FixPlanner, driver: &Path) -> Fix {
+    let folder = planner.private_folder("cuda-linker");
     let change =
         Change { links: vec![(folder.join("libcuda.so"), driver.to_owned())], ..Change::default() };
     let steps =
-        [shell::command(&change, workshop.environment), shell::prepend("LIBRARY_PATH", &[folder])];
+        [shell::command(&change, planner.environment), shell::prepend("LIBRARY_PATH", &[folder])];
     Fix::command("Give the linker a libcuda.so", steps.join(" && "))
 }

@@ -26,7 +26,7 @@ pub struct Distribution {
     /// Whether conda installed it.
     pub from_conda: bool,
     /// Where it would be installed from, if it is not installed yet.
-    pub wheel: Option<Supply>,
+    pub wheel: Option<WheelSource>,
     /// Its `Requires-Dist` lines. They are read only if it has libraries.
     pub requires: Vec<String>,
     /// The extras that it offers, normalised.
@@ -35,7 +35,7 @@ pub struct Distribution {
 
 /// Where an installer would get a wheel.
 #[derive(Clone, Debug)]
-pub enum Supply {
+pub enum WheelSource {
     /// From this path or URL.
     Address(String),
     /// From the user's index, by its name and version.

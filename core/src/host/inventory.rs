@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::owners::Owners;
-use super::{Leads, LoaderSetup, is_stub, places};
+use super::{LoaderSetup, SearchHints, is_stub, places};
 use crate::binary::{BinaryError, Elf};
 use crate::catalog::{self, Origin};
 use crate::files::{Files, OpenError};
 use crate::model::{FilePath, Library, Owner, OwnerKind, Soname, Version, text_of};
 
-pub(super) fn take(files: &Files, setup: &LoaderSetup, leads: &Leads) -> Vec<Library> {
-    let toolkits = places::toolkits(files, &leads.environments);
-    let mut owners = Owners::new(files, &leads.pythons, &toolkits);
+pub(super) fn take(files: &Files, setup: &LoaderSetup, hints: &SearchHints) -> Vec<Library> {
+    let toolkits = places::toolkits(files, &hints.environments);
+    let mut owners = Owners::new(files, &hints.pythons, &toolkits);
     let mut libraries = Vec::new();
-    for folder in places::folders(files, setup, leads, &toolkits) {
+    for folder in places::folders(files, setup, hints, &toolkits) {
         let paths =
             files.list(folder).into_iter().filter(|it| catalog::is_cuda(&it.to_string_lossy()));
         let named =

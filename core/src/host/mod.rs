@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 pub use compilers::{Compilers, Toolkit};
 pub use devices::{Devices, Presence};
-pub use distribution::{Distribution, Installed, Supply, is_library_name, normalise};
+pub use distribution::{Distribution, Installed, WheelSource, is_library_name, normalise};
 pub use environment::Environment;
 pub use loader_cache::LoaderCache;
 pub use loader_setup::LoaderSetup;
@@ -41,7 +41,7 @@ pub const STUB: &str = "is a stub for linking";
 
 /// Where to look, besides the usual places.
 #[derive(Default)]
-pub struct Leads {
+pub struct SearchHints {
     /// The environments of the processes concerned.
     pub environments: Vec<Environment>,
     /// Their Python environments.
@@ -79,20 +79,20 @@ pub struct Machine {
 
 impl Machine {
     /// Looks at the machine.
-    pub fn survey(files: &Files, setup: &LoaderSetup, mut leads: Leads) -> Self {
+    pub fn survey(files: &Files, setup: &LoaderSetup, mut hints: SearchHints) -> Self {
         // The path may lead into the wheels of some other environment.
-        for folder in leads.environments.iter().flat_map(|it| it.folders("LD_LIBRARY_PATH")) {
+        for folder in hints.environments.iter().flat_map(|it| it.folders("LD_LIBRARY_PATH")) {
             let site = Python::site_of(&folder).and_then(|site| files.canonical(site));
-            if let Some(site) = site.filter(|site| !leads.pythons.iter().any(|it| it.holds(site))) {
+            if let Some(site) = site.filter(|site| !hints.pythons.iter().any(|it| it.holds(site))) {
                 let mut foreign = Python::default();
                 foreign.add_site(files, &site);
-                leads.pythons.push(foreign);
+                hints.pythons.push(foreign);
             }
         }
         let (platform, devices) = (Platform::read(files), Devices::read(files));
         let overlaps =
-            leads.pythons.iter_mut().flat_map(|it| overlaps::settle(files, it)).collect();
-        let libraries = inventory::take(files, setup, &leads);
+            hints.pythons.iter_mut().flat_map(|it| overlaps::settle(files, it)).collect();
+        let libraries = inventory::take(files, setup, &hints);
         let driver = devices.module.clone().or_else(|| {
             let mut copies = libraries.iter().filter(|it| it.soname == "libcuda.so.1");
             let installed = copies.find(|it| it.unusable.is_none() && !is_compat(&it.path))?;
@@ -108,16 +108,16 @@ impl Machine {
             driver_cuda: driver.as_ref().and_then(catalog::cuda_of_driver),
             driver: driver.clone(),
             gpus: devices.gpus.clone(),
-            python: leads.pythons.first().and_then(|it| Some(it.interpreter.clone()?.into())),
+            python: hints.pythons.first().and_then(|it| Some(it.interpreter.clone()?.into())),
         };
         Self {
             platform,
             devices,
             stale_cache: StaleCache::read(files, setup, &libraries),
             overlaps,
-            environments: leads.environments,
+            environments: hints.environments,
             compilers: None,
-            pythons: leads.pythons,
+            pythons: hints.pythons,
             libraries,
             driver,
             is_assumed: false,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{Environment, Leads, LoaderSetup};
+use super::{Environment, LoaderSetup, SearchHints};
 use crate::catalog;
 use crate::files::Files;
 
@@ -65,37 +65,37 @@ pub(super) fn toolkits(files: &Files, environments: &[Environment]) -> Vec<PathB
 pub(super) fn folders(
     files: &Files,
     setup: &LoaderSetup,
-    leads: &Leads,
+    hints: &SearchHints,
     toolkits: &[PathBuf],
 ) -> Vec<PathBuf> {
     let mut all = Vec::new();
     let mut add = |top: &Path, patterns: &[&str]| {
         all.extend(patterns.iter().flat_map(|pattern| files.glob(top, pattern)));
     };
-    for python in &leads.pythons {
+    for python in &hints.pythons {
         python.sites.iter().for_each(|site| add(site, IN_SITE));
         python.prefix.iter().filter(|_| python.is_conda).for_each(|it| add(it, IN_TOOLKIT));
     }
-    let conda = leads.environments.iter().flat_map(|it| it.folders("CONDA_PREFIX")).collect_vec();
+    let conda = hints.environments.iter().flat_map(|it| it.folders("CONDA_PREFIX")).collect_vec();
     conda.iter().chain(toolkits).for_each(|root| add(root, IN_TOOLKIT));
     setup.default_folders.iter().for_each(|folder| add(folder, IN_SYSTEM));
     add(Path::new("/"), ELSEWHERE);
 
-    let distributions = leads.pythons.iter().flat_map(|python| &python.distributions);
+    let distributions = hints.pythons.iter().flat_map(|python| &python.distributions);
     let recorded = distributions.flat_map(|it| &it.libraries).map(|library| library.path.as_path());
     let known = recorded.chain(setup.cache.entries().map(|(_, path)| path));
     let cuda = known.filter(|path| catalog::is_cuda(&path.to_string_lossy()));
     all.extend(cuda.filter_map(Path::parent).map(Path::to_owned).sorted());
     all.extend(setup.default_folders.iter().cloned());
     all.extend(configured(files));
-    for environment in &leads.environments {
+    for environment in &hints.environments {
         all.extend(environment.folders("LD_LIBRARY_PATH"));
         // A library folder on PATH is a common slip.
         all.extend(
             environment.folders("PATH").filter(|it| it.ends_with("lib64") || it.ends_with("lib")),
         );
     }
-    all.extend(leads.folders.iter().cloned());
+    all.extend(hints.folders.iter().cloned());
     all.into_iter().unique().filter_map(|folder| files.canonical(folder)).unique().collect()
 }
 

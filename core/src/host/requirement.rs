@@ -12,7 +12,7 @@ use super::{Distribution, Python};
 use crate::catalog::{self, Contents};
 
 /// The brackets and quotes of one line. The longest real markers have 60.
-const MOST_MARKS: usize = 200;
+const MAX_MARKS: usize = 200;
 
 /// One `Requires-Dist` line whose marker holds.
 #[derive(Clone, Debug)]
@@ -39,7 +39,7 @@ pub fn parse_requirement(text: &str) -> Option<pep508_rs::Requirement> {
     });
     (!HAZARD.is_match(text)
         && START.is_match(text)
-        && text.matches(['(', '\'', '"']).count() <= MOST_MARKS)
+        && text.matches(['(', '\'', '"']).count() <= MAX_MARKS)
         .then(|| text.parse().ok())?
 }
 

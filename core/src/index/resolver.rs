@@ -26,7 +26,7 @@ const UV_SILENCES: u32 = 20;
 const PIP_SILENCES: u32 = 120;
 
 /// The lines of a resolver's complaint that are quoted.
-const MOST_LINES: usize = 12;
+const MAX_LINES: usize = 12;
 
 /// Why requirements cannot be resolved to wheels.
 #[derive(Debug, thiserror::Error)]
@@ -141,7 +141,7 @@ impl Resolver {
                 ResolveError::NeedsBuild(package.unwrap_or("a requirement").to_owned())
             }
             HelperError::Failed { status, complaint } => {
-                let words = complaint.lines().tail(MOST_LINES).flat_map(str::split_whitespace);
+                let words = complaint.lines().tail(MAX_LINES).flat_map(str::split_whitespace);
                 // uv draws a tree beside its words.
                 let mut words = words
                     .filter(|word| word.is_ascii() || word.contains(char::is_alphanumeric))

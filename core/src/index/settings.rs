@@ -207,7 +207,7 @@ impl<'a> Settings<'a> {
             netrc: netrc.map(|(host, entry)| (host, Login(entry.login, entry.password))).collect(),
             proxy: self.pip.get("proxy").cloned(),
             certificates: certificates.map_into().collect(),
-            patience: self.timeout(),
+            timeout: self.timeout(),
         }
     }
 }

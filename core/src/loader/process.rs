@@ -6,11 +6,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::search::{Hit, SearchPath, Stage};
+use super::search::{Hit, SearchPath, TargetSystem};
 use super::{Load, Loader, Outcome, Step};
 use crate::files::{Binary, FileId};
 use crate::host::Environment;
-use crate::model::{Fault, Place, Rule, Sight, Via};
+use crate::model::{Fault, LookupResult, Place, Rule, Via};
 
 /// One of a process's objects. The program is the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -279,7 +279,7 @@ impl<'a> Process<'a> {
                 let place = tried.iter().position(|it| Some(&*it.directory) == folder.as_deref());
                 tried.truncate(place.map_or(0, |index| index + 1));
                 let rule = tried.last_mut().map(|place| {
-                    place.result = Sight::Found;
+                    place.result = LookupResult::Found;
                     place.rule
                 });
                 let binary = loader.files.binary(&path).ok();
@@ -288,7 +288,7 @@ impl<'a> Process<'a> {
         }
     }
 
-    fn stages(&self, by: ObjectId) -> impl Iterator<Item = Stage<'_>> {
+    fn stages(&self, by: ObjectId) -> impl Iterator<Item = TargetSystem<'_>> {
         let caller = &self.objects[by.0];
         let mut inherited: Vec<ObjectId> =
             std::iter::successors(Some(by), |id| self.objects[id.0].parent).collect();
@@ -298,12 +298,17 @@ impl<'a> Process<'a> {
         let inherited = inherited.into_iter().filter(|_| caller.runpath.is_none());
         let skips_default_folders =
             caller.binary.as_ref().is_some_and(|it| it.elf.skips_default_folders);
-        let defaults = Stage::Folders(Rule::Default, &self.loader.setup.default_folders);
+        let defaults = TargetSystem::Folders(Rule::Default, &self.loader.setup.default_folders);
         inherited
-            .map(|id| Stage::Folders(Rule::Rpath, &self.objects[id.0].rpath))
-            .chain([Stage::Folders(Rule::LdLibraryPath, &self.library_path)])
-            .chain(caller.runpath.as_deref().map(|folders| Stage::Folders(Rule::Runpath, folders)))
-            .chain([Stage::Cache { skips_default_folders }])
+            .map(|id| TargetSystem::Folders(Rule::Rpath, &self.objects[id.0].rpath))
+            .chain([TargetSystem::Folders(Rule::LdLibraryPath, &self.library_path)])
+            .chain(
+                caller
+                    .runpath
+                    .as_deref()
+                    .map(|folders| TargetSystem::Folders(Rule::Runpath, folders)),
+            )
+            .chain([TargetSystem::Cache { skips_default_folders }])
             .chain((!skips_default_folders).then_some(defaults))
     }
 

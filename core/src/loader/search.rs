@@ -10,13 +10,13 @@ use itertools::Itertools;
 use super::Loader;
 use crate::binary::BinaryError;
 use crate::files::{Binary, OpenError, lexical};
-use crate::model::{Place, Rule, Sight};
+use crate::model::{LookupResult, Place, Rule};
 
 /// Folders as they were written, with tokens expanded. They may be relative.
 pub(super) type SearchPath = Arc<[PathBuf]>;
 
 /// One step of the search order.
-pub(super) enum Stage<'a> {
+pub(super) enum TargetSystem<'a> {
     Folders(Rule, &'a [PathBuf]),
     Cache { skips_default_folders: bool },
 }
@@ -32,7 +32,7 @@ pub(super) struct Hit {
 /// What one file means for a search.
 enum Verdict {
     Stop(Result<Arc<Binary>, String>),
-    Next(Sight),
+    Next(LookupResult),
     /// An error other than absence makes glibc give up on the rest of that search path.
     NextStage,
 }
@@ -68,7 +68,7 @@ impl Loader<'_> {
     pub(super) fn search<'s>(
         &self,
         name: &OsStr,
-        stages: impl Iterator<Item = Stage<'s>>,
+        stages: impl Iterator<Item = TargetSystem<'s>>,
         directory: &Path,
         tried: &mut Vec<Place>,
     ) -> Option<Hit> {
@@ -77,23 +77,23 @@ impl Loader<'_> {
         };
         for stage in stages {
             match stage {
-                Stage::Folders(rule, folders) => {
+                TargetSystem::Folders(rule, folders) => {
                     for folder in folders {
                         let folder = directory.join(folder);
                         match self.look_in(&folder, name) {
                             (path, Verdict::Stop(binary)) => {
-                                note(path.parent().unwrap_or(&folder), rule, Sight::Found);
+                                note(path.parent().unwrap_or(&folder), rule, LookupResult::Found);
                                 return Some(Hit { path, rule, binary });
                             }
                             (_, Verdict::Next(sight)) => note(&folder, rule, sight),
                             (_, Verdict::NextStage) => {
-                                note(&folder, rule, Sight::Unreadable);
+                                note(&folder, rule, LookupResult::Unreadable);
                                 break;
                             }
                         }
                     }
                 }
-                Stage::Cache { skips_default_folders } => {
+                TargetSystem::Cache { skips_default_folders } => {
                     let listed =
                         self.setup.cache.find(name, &self.setup.subfolders).filter(|path| {
                             let is_default = |folder| path.starts_with(folder);
@@ -103,10 +103,10 @@ impl Loader<'_> {
                     if let Some((path, Verdict::Stop(binary))) =
                         listed.map(|it| (it, self.look_at(it)))
                     {
-                        note(&self.setup.cache_path, Rule::Cache, Sight::Found);
+                        note(&self.setup.cache_path, Rule::Cache, LookupResult::Found);
                         return Some(Hit { path: path.into(), rule: Rule::Cache, binary });
                     }
-                    note(&self.setup.cache_path, Rule::Cache, Sight::Absent);
+                    note(&self.setup.cache_path, Rule::Cache, LookupResult::Absent);
                 }
             }
         }
@@ -117,9 +117,9 @@ impl Loader<'_> {
     pub(super) fn open_path(&self, path: PathBuf, tried: &mut Vec<Place>) -> Option<Hit> {
         let directory = lexical(path.parent().unwrap_or(&path)).into();
         let (result, binary) = match self.look_at(&path) {
-            Verdict::Stop(binary) => (Sight::Found, Some(binary)),
+            Verdict::Stop(binary) => (LookupResult::Found, Some(binary)),
             Verdict::Next(sight) => (sight, None),
-            Verdict::NextStage => (Sight::Unreadable, None),
+            Verdict::NextStage => (LookupResult::Unreadable, None),
         };
         tried.push(Place { directory, rule: Rule::Path, result });
         Some(Hit { path, rule: Rule::Path, binary: binary? })
@@ -127,7 +127,7 @@ impl Loader<'_> {
 
     fn look_in(&self, folder: &Path, name: &OsStr) -> (PathBuf, Verdict) {
         let Some(real) = self.files.canonical(folder).filter(|it| self.files.is_folder(it)) else {
-            return (PathBuf::new(), Verdict::Next(Sight::NoFolder));
+            return (PathBuf::new(), Verdict::Next(LookupResult::NoFolder));
         };
         for subfolder in self.setup.subfolders.iter().filter(|it| self.files.exists(real.join(it)))
         {
@@ -142,13 +142,15 @@ impl Loader<'_> {
     fn look_at(&self, path: &Path) -> Verdict {
         match self.files.binary(path) {
             Ok(binary) if binary.elf.architecture != self.setup.architecture => {
-                Verdict::Next(Sight::OtherMachine)
+                Verdict::Next(LookupResult::OtherMachine)
             }
             Ok(binary) => Verdict::Stop(Ok(binary)),
-            Err(OpenError::Absent) => Verdict::Next(Sight::Absent),
-            Err(OpenError::Forbidden) => Verdict::Next(Sight::Unreadable),
+            Err(OpenError::Absent) => Verdict::Next(LookupResult::Absent),
+            Err(OpenError::Forbidden) => Verdict::Next(LookupResult::Unreadable),
             Err(OpenError::Unreachable(_)) => Verdict::NextStage,
-            Err(OpenError::Invalid(BinaryError::OtherClass)) => Verdict::Next(Sight::OtherMachine),
+            Err(OpenError::Invalid(BinaryError::OtherClass)) => {
+                Verdict::Next(LookupResult::OtherMachine)
+            }
             Err(OpenError::Invalid(error)) => Verdict::Stop(Err(error.to_string())),
         }
     }

@@ -1,25 +1,25 @@
-//! Evidence from a log: which lines say what, and the requests that they tell of.
+//! Basis from a log: which lines say what, and the requests that they tell of.
 
+mod host;
 mod lines;
 mod requests;
-mod setting;
 mod template;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
 
+pub use host::LoggedHost;
 use itertools::Itertools;
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
-pub use setting::Setting;
 
 use self::lines::Line;
 use crate::catalog::{self, Meaning, Wording};
 use crate::model::without_secrets;
 
 /// A job's ranks repeat one line thousands of times.
-const MOST_LINES: usize = 8;
+const MAX_LINES: usize = 8;
 /// A real log has a dozen different matches of one wording.
-const MOST_VARIANTS: usize = 200;
+const MAX_VARIANTS: usize = 200;
 const LONGEST_QUOTE: usize = 240;
 
 const SHORTHANDS: [(&str, &str); 4] = [
@@ -137,7 +137,7 @@ impl Log {
                 let wording = &catalog::wordings()[*wording];
                 let clue = match known.get(&groups) {
                     Some(at) => &mut self.clues[*at],
-                    None if known.len() == MOST_VARIANTS => {
+                    None if known.len() == MAX_VARIANTS => {
                         self.is_overfull |= wording.code.is_some()
                             || !matches!(wording.means, Meaning::Sign | Meaning::Setting);
                         continue;
@@ -158,7 +158,7 @@ impl Log {
                         &mut self.clues[at]
                     }
                 };
-                if clue.last != line.number && clue.lines.len() < MOST_LINES {
+                if clue.last != line.number && clue.lines.len() < MAX_LINES {
                     clue.lines.push(line.number);
                     // "dlerror:" is the loader's word for any failure, and no exception.
                     let before = &line.text[all.start().saturating_sub(200)..all.end()];

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Clue, Log};
 use crate::catalog::{self, Meaning};
-use crate::model::{Evidence, Fault, FilePath, Need, Request, Status, Via};
+use crate::model::{Basis, Fault, FilePath, Need, Request, Status, Via};
 
 impl Log {
     /// Each library that the log speaks of, once for each thing that happened to it.
@@ -33,7 +33,7 @@ impl Log {
         let path = named.filter(|name| name.starts_with('/')).and_then(|name| name.parse().ok());
         let mut request = Request {
             name: named.map(best_name).unwrap_or_default(),
-            evidence: Evidence::Quoted,
+            evidence: Basis::Quoted,
             by: clue.get("user").and_then(|user| user.parse().ok()),
             lines: clue.lines.clone(),
             count: clue.lines.len() as u64,
@@ -43,7 +43,7 @@ impl Log {
         request.by.take_if(|by| by.name() == request.name.rsplit('/').next().unwrap_or_default());
         match clue.wording.means {
             Meaning::Loaded => (request.status, request.error) = (Status::Ok, None),
-            Meaning::Missing => self.weigh(&mut request, clue),
+            Meaning::Missing => self.mark_missing(&mut request, clue),
             Meaning::Broken => {
                 let reason = clue.get("reason")?.to_owned();
                 let fault = match clue.get("version") {
@@ -80,7 +80,7 @@ impl Log {
     }
 
     /// Marks a miss that the program got over, or can do without.
-    fn weigh(&self, request: &mut Request, clue: &Clue) {
+    fn mark_missing(&self, request: &mut Request, clue: &Clue) {
         request.status = Status::Missing;
         let is_same = |hit: &Clue| {
             hit.get("library")

@@ -21,7 +21,7 @@ pub use report::{
     Check, CheckResult, Cure, Ending, Fact, Gpu, GpuCode, Host, Process, Program, Reading, Report,
     SCHEMA,
 };
-pub use request::{Evidence, Fault, Need, Place, Request, Rule, Sight, Status, Via};
+pub use request::{Basis, Fault, LookupResult, Need, Place, Request, Rule, Status, Via};
 pub use secrets::{secret_in_variable, without_secrets, without_value};
 pub use soname::Soname;
 pub use version::{ComputeCapability, CudaVersion, DriverVersion, ParseError, Version};

@@ -17,7 +17,7 @@ pub struct Request {
     /// How it asked.
     pub via: Via,
     /// How we know the status.
-    pub evidence: Evidence,
+    pub evidence: Basis,
     /// Whether it matters.
     pub need: Need,
     /// What came of it.
@@ -89,22 +89,22 @@ impl Request {
     }
 
     /// Whether it failed, and that matters.
-    pub fn is_trouble(&self) -> bool {
+    pub fn is_required_failure(&self) -> bool {
         self.failed() && self.need == Need::Required
     }
 
     /// Whether it loads, and is still the wrong file.
-    pub fn is_misfit(&self) -> bool {
+    pub fn loads_wrong_file(&self) -> bool {
         self.status == Status::Ok && self.fault.is_some()
     }
 
     /// Whether it failed, or loads the wrong file.
-    pub fn is_wrong(&self) -> bool {
-        self.failed() || self.is_misfit()
+    pub fn failed_or_wrong_file(&self) -> bool {
+        self.failed() || self.loads_wrong_file()
     }
 
     /// Whether it failed, and that may matter.
-    pub fn is_doubt(&self) -> bool {
+    pub fn is_uncertain_failure(&self) -> bool {
         self.failed() && self.uncertain
     }
 
@@ -154,7 +154,7 @@ pub enum Via {
 /// How something is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Evidence {
+pub enum Basis {
     /// It was seen to happen.
     Observed,
     /// It was worked out from the files.
@@ -233,13 +233,13 @@ pub struct Place {
     /// The rule that put it there.
     pub rule: Rule,
     /// What was there.
-    pub result: Sight,
+    pub result: LookupResult,
 }
 
 /// What the loader saw in one place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Sight {
+pub enum LookupResult {
     /// The file.
     Found,
     /// Nothing of that name.
@@ -252,7 +252,7 @@ pub enum Sight {
     Unreadable,
 }
 
-super::display_as_json!(Via, Evidence, Need, Status, Rule, Sight);
+super::display_as_json!(Via, Basis, Need, Status, Rule, LookupResult);
 
 /// Why a file that was found cannot work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

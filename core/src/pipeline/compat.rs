@@ -9,7 +9,7 @@ use crate::fix::anywhere;
 use crate::model::{Fact, Host, Report};
 
 /// More than anyone has things to fit together.
-const MOST_TERMS: usize = 8;
+const MAX_TERMS: usize = 8;
 
 /// What is known of one term, or whether several fit together.
 pub fn compat(words: &[String]) -> Result<Report, InputError> {
@@ -37,10 +37,10 @@ pub fn compat(words: &[String]) -> Result<Report, InputError> {
         terms.push(term);
         rest = &rest[count..];
     }
-    if let Some(term) = terms.get(MOST_TERMS) {
+    if let Some(term) = terms.get(MAX_TERMS) {
         return Err(InputError::new(
             term.to_string().as_ref(),
-            format!("is one too many; give at most {MOST_TERMS} terms"),
+            format!("is one too many; give at most {MAX_TERMS} terms"),
         ));
     }
     let (facts, findings) = match &terms[..] {

@@ -7,15 +7,15 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::judge::{Hearing, Scope};
-use super::target::{self, Stage, Target};
+use super::target::{self, Target, TargetSystem};
 use crate::host::Python;
 use crate::loader::Change;
 use crate::model::{Fix, Severity};
-use crate::predict::{Recalled, Subject};
+use crate::predict::{PreviousLoad, Subject};
 
 /// What can be done for a program with the files that the machine has.
 #[derive(Default)]
-pub struct Plan {
+pub struct LocalFix {
     /// The change to make, if one helps.
     pub change: Option<Change>,
     /// How to make it for good.
@@ -24,35 +24,39 @@ pub struct Plan {
     pub has_error: bool,
 }
 
-/// Plans for `program` from its environment and from `recalled`, with any links in `folder`.
-pub fn plan_cure(program: &Path, recalled: &[Recalled], folder: &Path) -> Plan {
+/// Plans for `program` from its environment and from `previous_loads`, with any links in `folder`.
+pub fn plan_local_fix(program: &Path, previous_loads: &[PreviousLoad], folder: &Path) -> LocalFix {
     let target = Target::default();
-    let Ok(stage) = target.stage() else { return Plan::default() };
-    let Stage { files, environment, .. } = &stage;
+    let Ok(system) = target.system() else { return LocalFix::default() };
+    let TargetSystem { files, environment, .. } = &system;
     let Some(program) = files.which(program, environment.value("PATH"), &environment.directory)
     else {
-        return Plan::default();
+        return LocalFix::default();
     };
     let interpreter =
-        interpreter(&stage, &program).map(|it| target::behind_launcher(files, &it).unwrap_or(it));
+        interpreter(&system, &program).map(|it| target::behind_launcher(files, &it).unwrap_or(it));
     let python = interpreter.map(|path| Python::of_interpreter(files, &path, environment));
     let subjects =
         python.iter().flat_map(|it| &it.distributions).map(Subject::installed).collect_vec();
-    let recalled = [&[Recalled::start(&files.tidy(&program))], recalled].concat();
-    let near = recalled.iter().flat_map(Recalled::folders).unique().flat_map(super::folders_near);
-    let machine = target.survey(&stage, files, Vec::from_iter(python), near.collect());
-    let mut hearing = Hearing::new(&stage, files, machine, subjects, Scope::Program);
-    hearing.recalled = &recalled;
-    hearing.deliberate(|workshop, diagnoses| {
-        let (change, permanent) = workshop.cure(diagnoses, folder).unzip();
+    let previous_loads = [&[PreviousLoad::start(&files.tidy(&program))], previous_loads].concat();
+    let near = previous_loads
+        .iter()
+        .flat_map(PreviousLoad::folders)
+        .unique()
+        .flat_map(super::folders_near);
+    let machine = target.survey(&system, files, Vec::from_iter(python), near.collect());
+    let mut hearing = Hearing::new(&system, files, machine, subjects, Scope::Program);
+    hearing.previous_loads = &previous_loads;
+    hearing.deliberate(|planner, diagnoses| {
+        let (change, permanent) = planner.cure(diagnoses, folder).unzip();
         let has_error = diagnoses.iter().any(|it| it.finding.severity == Severity::Error);
-        Plan { change, permanent: permanent.flatten(), has_error }
+        LocalFix { change, permanent: permanent.flatten(), has_error }
     })
 }
 
 /// The Python that `program` is, or names in its first line. Any other script may run the active one.
-fn interpreter(stage: &Stage, program: &Path) -> Option<PathBuf> {
-    let Stage { files, environment, .. } = stage;
+fn interpreter(system: &TargetSystem, program: &Path) -> Option<PathBuf> {
+    let TargetSystem { files, environment, .. } = system;
     if Python::is_interpreter(program) {
         return Some(program.to_owned());
     }

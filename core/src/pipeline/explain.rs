@@ -4,43 +4,43 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use super::target::Stage;
+use super::target::TargetSystem;
 use super::{InputError, Target, gpu};
 use crate::catalog;
 use crate::diagnose::{self, Case, device, prepare, quoted};
-use crate::fix::{Rehearsal, Workshop};
+use crate::fix::{FixCheck, FixPlanner};
 use crate::host::{Environment, Machine, Presence, Python};
 use crate::loader::{Change, Loader, ObjectId, Process};
-use crate::logs::{Log, Setting};
-use crate::model::{self, Code, Evidence, Fact, Gpu, Host, Need, Report, Request, Status, text_of};
+use crate::logs::{Log, LoggedHost};
+use crate::model::{self, Basis, Code, Fact, Gpu, Host, Need, Report, Request, Status, text_of};
 
 /// The causes that `log` shows, joined with `target` unless the log is plainly from elsewhere.
 pub fn explain(log: &Log, target: Option<&Target>) -> Result<Report, InputError> {
-    let (setting, quoted) = (log.setting(), log.requests());
+    let (setting, quoted) = (log.host(), log.requests());
     let mut facts = facts(&setting);
     let mut host = None;
     if let Some(target) = target {
-        let stage = target.stage()?;
-        let machine = survey(target, &stage, &setting)?;
-        match elsewhere(&setting, &quoted, &stage, &machine) {
+        let system = target.system()?;
+        let machine = survey(target, &system, &setting)?;
+        match elsewhere(&setting, &quoted, &system, &machine) {
             Some(reason) => facts.push(Fact::new(
                 "machine",
                 format!("left out: the log is from another, since {reason}"),
             )),
-            None => host = Some((stage, machine)),
+            None => host = Some((system, machine)),
         }
     }
     let report = match &host {
-        Some((stage, machine)) => {
+        Some((system, machine)) => {
             facts.push(Fact::doubt("machine", "assumed to be this one; --no-host leaves it out"));
-            here(log, &quoted, stage, machine)
+            here(log, &quoted, system, machine)
         }
         None => alone(log, quoted, &setting),
     };
     Ok(Report { facts, ..report })
 }
 
-fn facts(setting: &Setting) -> Vec<Fact> {
+fn facts(setting: &LoggedHost) -> Vec<Fact> {
     let gpu =
         setting.gpu.iter().cloned().chain(setting.capability.map(|it| it.to_string())).join(", ");
     let driver = setting
@@ -57,30 +57,34 @@ fn facts(setting: &Setting) -> Vec<Fact> {
 }
 
 /// This machine, with the Python environment that the log names if it is here.
-fn survey(target: &Target, stage: &Stage, setting: &Setting) -> Result<Machine, InputError> {
-    let files = &stage.files;
+fn survey(
+    target: &Target,
+    system: &TargetSystem,
+    setting: &LoggedHost,
+) -> Result<Machine, InputError> {
+    let files = &system.files;
     let sites = setting.paths.iter().filter_map(|path| Python::site_of(path));
     let named =
         sites.clone().find_map(|site| Python::interpreter_in(files, site.ancestors().nth(3)?));
     let mut python = match named.filter(|_| target.python.is_none()) {
-        Some(interpreter) => Some(Python::of_interpreter(files, &interpreter, &stage.environment)),
-        None => target.python(stage)?,
+        Some(interpreter) => Some(Python::of_interpreter(files, &interpreter, &system.environment)),
+        None => target.python(system)?,
     };
     sites
         .filter(|site| files.is_folder(site))
         .for_each(|site| python.get_or_insert_default().add_site(files, site));
     let folders = setting.paths.iter().filter_map(|path| Some(path.parent()?.to_owned())).collect();
-    Ok(target.survey(stage, files, Vec::from_iter(python), folders))
+    Ok(target.survey(system, files, Vec::from_iter(python), folders))
 }
 
 /// Why the log cannot be from this machine, if it cannot.
 fn elsewhere(
-    setting: &Setting,
+    setting: &LoggedHost,
     requests: &[Request],
-    stage: &Stage,
+    system: &TargetSystem,
     machine: &Machine,
 ) -> Option<String> {
-    let absent = setting.paths.iter().find(|path| !stage.files.exists(path));
+    let absent = setting.paths.iter().find(|path| !system.files.exists(path));
     let loaded = requests.iter().filter(|it| it.status == Status::Ok).map(|it| it.name.clone());
     let mut loaded = loaded.chain(requests.iter().filter_map(|it| Some(it.by.as_ref()?.name())));
     let is_absent = |name: &String| {
@@ -96,7 +100,7 @@ fn elsewhere(
         .or_else(|| Some(format!("it loaded {}, which is not here", loaded.find(is_absent)?)))
 }
 
-fn alone(log: &Log, requests: Vec<Request>, setting: &Setting) -> Report {
+fn alone(log: &Log, requests: Vec<Request>, setting: &LoggedHost) -> Report {
     let gpu = Gpu { name: setting.gpu.clone(), capability: setting.capability, ..Gpu::default() };
     let gpus = Vec::from_iter(Some(gpu).filter(|gpu| *gpu != Gpu::default()));
     let host = Host {
@@ -115,9 +119,9 @@ fn alone(log: &Log, requests: Vec<Request>, setting: &Setting) -> Report {
 }
 
 /// Makes each failed load of the log again in the model. If it fails here too, the machine tells why.
-fn here(log: &Log, quoted: &[Request], stage: &Stage, machine: &Machine) -> Report {
+fn here(log: &Log, quoted: &[Request], system: &TargetSystem, machine: &Machine) -> Report {
     let (loader, environment) =
-        (Loader { files: &stage.files, setup: &stage.setup }, &stage.environment);
+        (Loader { files: &system.files, setup: &system.setup }, &system.environment);
     let program =
         machine.pythons.first().and_then(|it| it.interpreter.as_deref()).unwrap_or(Path::new("/"));
     let failures =
@@ -134,13 +138,13 @@ fn here(log: &Log, quoted: &[Request], stage: &Stage, machine: &Machine) -> Repo
     let is_reproduced = |request: &Request| {
         again
             .iter()
-            .any(|it| it.evidence == Evidence::Quoted && it.name == request.name && it.failed())
+            .any(|it| it.evidence == Basis::Quoted && it.name == request.name && it.failed())
     };
     let mut requests = quoted.iter().filter(|it| !is_reproduced(it)).cloned().collect_vec();
-    again.retain(|it| it.failed() && it.evidence == Evidence::Quoted);
+    again.retain(|it| it.failed() && it.evidence == Basis::Quoted);
     prepare::infer_cuda(&mut again, machine);
     prepare::find_available(&mut again, machine, loader);
-    prepare::find_misfits(&mut again, &[]);
+    prepare::mark_wrong_copies(&mut again, &[]);
     requests.extend(again.iter().cloned());
     requests.sort_by_key(|request| request.lines.first().copied());
 
@@ -151,9 +155,9 @@ fn here(log: &Log, quoted: &[Request], stage: &Stage, machine: &Machine) -> Repo
         diagnose::diagnose(&case).into_iter().filter(|it| !it.requests.is_empty()).collect();
     let mut diagnoses = quoted::diagnose(log, &requests, known);
     diagnose::sort(&mut diagnoses);
-    let workshop = Workshop { case: &case, environment, rehearsal: Rehearsal::new(&play) };
+    let planner = FixPlanner { case: &case, environment, check: FixCheck::new(&play) };
     let mut findings =
-        diagnoses.into_iter().map(|diagnosis| workshop.finish(diagnosis)).collect_vec();
+        diagnoses.into_iter().map(|diagnosis| planner.attach_fixes(diagnosis)).collect_vec();
 
     let state = driver_state(loader, environment, machine);
     for finding in &mut findings {
@@ -194,7 +198,7 @@ fn reenact(
     }) {
         *request = Request {
             name: quoted.name.clone(),
-            evidence: Evidence::Quoted,
+            evidence: Basis::Quoted,
             by: request.by.take().filter(|_| user.is_some()).or(quoted.by.clone()),
             need: if quoted.uncertain { Need::Optional } else { Need::Required },
             uncertain: quoted.uncertain,

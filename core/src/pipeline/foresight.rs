@@ -8,7 +8,7 @@ use super::judge;
 use crate::host::{Environment, Machine, Python};
 use crate::loader::{Change, Loader};
 use crate::model::Request;
-use crate::predict::{Build, Scene, Subject};
+use crate::predict::{Build, PredictContext, Subject};
 use crate::trace::Trace;
 
 /// The packages that one traced process used.
@@ -28,8 +28,10 @@ impl<'a> Foresight<'a> {
         let by_process = requests.iter().into_group_map_by(|request| request.process);
         let foresee = |(process, requests): (Option<u32>, Vec<&Request>)| {
             let image = trace.images.iter().rfind(|image| Some(image.process) == process)?;
-            let askers =
-                requests.iter().filter(|it| it.is_trouble()).filter_map(|it| it.initiator());
+            let askers = requests
+                .iter()
+                .filter(|it| it.is_required_failure())
+                .filter_map(|it| it.initiator());
             let troubled = askers.filter_map(|path| machine.distribution_of(path));
             let loaded =
                 requests.iter().filter_map(|it| machine.distribution_of(it.path.as_ref()?));
@@ -43,7 +45,7 @@ impl<'a> Foresight<'a> {
                 python: machine.python_of(&subjects.first()?.distribution.site)?,
                 subjects,
                 asked: requests.iter().map(|request| request.family().to_owned()).collect(),
-                failed: requests.iter().any(|request| request.is_trouble()),
+                failed: requests.iter().any(|request| request.is_required_failure()),
             })
         };
         let all = by_process.into_iter().sorted_by_key(|(process, _)| *process).filter_map(foresee);
@@ -58,8 +60,8 @@ impl<'a> Foresight<'a> {
         .collect()
     }
 
-    fn scene(&self, loader: Loader<'a>, machine: &'a Machine) -> Scene<'a> {
-        Scene {
+    fn context(&self, loader: Loader<'a>, machine: &'a Machine) -> PredictContext<'a> {
+        PredictContext {
             loader,
             machine,
             python: self.python,
@@ -74,7 +76,7 @@ impl<'a> Foresight<'a> {
         machine: &'a Machine,
     ) -> impl Iterator<Item = Build> {
         let frameworks = self.subjects.iter().filter(|subject| subject.framework().is_some());
-        frameworks.map(move |subject| Build::read(self.scene(loader, machine), subject))
+        frameworks.map(move |subject| Build::read(self.context(loader, machine), subject))
     }
 
     /// The required libraries that it never got to ask for, and would miss with `change` made.
@@ -85,16 +87,17 @@ impl<'a> Foresight<'a> {
         change: &Change,
     ) -> Vec<Request> {
         let subjects = if self.failed { &self.subjects[..] } else { &[] };
-        let scene = Scene {
+        let context = PredictContext {
             loader,
             machine,
             python: self.python,
             environment: self.environment,
             reads_all: false,
         };
-        let requests = judge::rehearse(scene, subjects, &[], change).into_iter();
-        let misses = requests
-            .filter(|request| request.is_trouble() && !self.asked.contains(request.family()));
+        let requests = judge::rehearse(context, subjects, &[], change).into_iter();
+        let misses = requests.filter(|request| {
+            request.is_required_failure() && !self.asked.contains(request.family())
+        });
         misses
             .map(|request| Request { process: Some(self.process), foreseen: true, ..request })
             .collect()

@@ -8,11 +8,11 @@ use itertools::Itertools;
 
 use crate::host::{Environment, Machine};
 use crate::loader::{Loader, ObjectId, Process};
-use crate::model::{Evidence, Library, Need, Request, Soname, Status};
+use crate::model::{Basis, Library, Need, Request, Soname, Status};
 use crate::smoke::{Libraries, Probe, Prober};
 
 /// A driver can take this long to start on a large machine that does not keep it running.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A request to run kernels.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub struct Smoke {
     /// The one GPU to try, rather than each.
     pub device: Option<u32>,
     /// How long one check may take.
-    pub patience: Duration,
+    pub timeout: Duration,
     /// An empty folder of our own.
     pub folder: PathBuf,
 }
@@ -55,11 +55,7 @@ pub(super) fn exercise(
     let choose = |stem| choose(stem, loader, environment, machine, requests);
     let libraries =
         Libraries { cublas: choose("cublas"), nvrtc: choose("nvrtc"), cudnn: choose("cudnn") };
-    Prober { environment, patience: smoke.patience }.exercise(
-        smoke.device,
-        &libraries,
-        &smoke.folder,
-    )
+    Prober { environment, timeout: smoke.timeout }.exercise(smoke.device, &libraries, &smoke.folder)
 }
 
 /// The copy of a library that is really used, after the others of its product that it needs.
@@ -160,7 +156,7 @@ pub(super) fn learn(
     let loaded = probe.library.as_ref().map(|path| loader.files.tidy(path));
     for request in requests.iter_mut().filter(|it| it.by.is_none() && it.name == "libcuda.so.1") {
         if request.path.as_deref() == loaded.as_deref() {
-            request.evidence = Evidence::Observed;
+            request.evidence = Basis::Observed;
         }
     }
 }

@@ -3,14 +3,14 @@
 use itertools::Itertools;
 
 use super::gpu::{self, Smoke};
-use super::target::Stage;
+use super::target::TargetSystem;
 use crate::diagnose::{self, Case, Diagnosis, prepare};
 use crate::files::Files;
-use crate::fix::{Rehearsal, Workshop};
+use crate::fix::{FixCheck, FixPlanner};
 use crate::host::{Machine, Python};
 use crate::loader::{Change, Loader};
 use crate::model::{Fact, GpuCode, Need, Process, Report, Request, Status};
-use crate::predict::{self, Build, Prediction, Recalled, Scene, Subject};
+use crate::predict::{self, Build, PredictContext, Prediction, PreviousLoad, Subject};
 use crate::smoke::Prober;
 
 /// What a command is about.
@@ -28,7 +28,7 @@ pub(super) enum Scope {
 
 /// Subjects, and the machine that they would run on.
 pub(super) struct Hearing<'a> {
-    stage: &'a Stage,
+    system: &'a TargetSystem,
     files: &'a Files,
     machine: Machine,
     subjects: Vec<Subject>,
@@ -40,20 +40,20 @@ pub(super) struct Hearing<'a> {
     /// What a running process has loaded, which outranks what would be predicted.
     pub(super) loaded: Vec<Request>,
     /// The loads of earlier runs.
-    pub(super) recalled: &'a [Recalled],
+    pub(super) previous_loads: &'a [PreviousLoad],
 }
 
 impl<'a> Hearing<'a> {
     /// Of the `subjects` that nobody named, it keeps those that have to do with CUDA.
     pub(super) fn new(
-        stage: &'a Stage,
+        system: &'a TargetSystem,
         files: &'a Files,
         machine: Machine,
         mut subjects: Vec<Subject>,
         scope: Scope,
     ) -> Self {
         let mut hearing = Self {
-            stage,
+            system,
             files,
             machine,
             subjects: Vec::new(),
@@ -61,12 +61,12 @@ impl<'a> Hearing<'a> {
             smoke: None,
             all: false,
             loaded: Vec::new(),
-            recalled: &[],
+            previous_loads: &[],
         };
-        let scene = hearing.scene();
-        subjects.retain(|subject| subject.is_named || subject.concerns_cuda(scene));
+        let context = hearing.context();
+        subjects.retain(|subject| subject.is_named || subject.concerns_cuda(context));
         // NVIDIA's wheels are judged by what uses them, if anything does.
-        if subjects.iter().any(|subject| subject.concerns_cuda(scene)) {
+        if subjects.iter().any(|subject| subject.concerns_cuda(context)) {
             subjects.retain(|subject| !subject.is_nvidia());
         }
         hearing.subjects = subjects;
@@ -74,18 +74,18 @@ impl<'a> Hearing<'a> {
     }
 
     fn loader(&self) -> Loader<'_> {
-        Loader { files: self.files, setup: &self.stage.setup }
+        Loader { files: self.files, setup: &self.system.setup }
     }
 
-    fn scene(&self) -> Scene<'_> {
+    fn context(&self) -> PredictContext<'_> {
         static NO_PYTHON: std::sync::LazyLock<Python> = std::sync::LazyLock::new(Python::default);
         let python = self.machine.pythons.first().unwrap_or(&NO_PYTHON);
         let reads_all = self.scope == Scope::Packages;
-        Scene {
+        PredictContext {
             loader: self.loader(),
             machine: &self.machine,
             python,
-            environment: &self.stage.environment,
+            environment: &self.system.environment,
             reads_all,
         }
     }
@@ -98,7 +98,7 @@ impl<'a> Hearing<'a> {
             (_, None) => &[],
         };
         let (files, environment) =
-            (change.files(self.files), change.environment(&self.stage.environment));
+            (change.files(self.files), change.environment(&self.system.environment));
         let mut requests =
             gpu::plain_requests(Loader { files: &files, ..self.loader() }, &environment, names);
         requests
@@ -112,13 +112,13 @@ impl<'a> Hearing<'a> {
         let prepared = |mut requests: Vec<Request>, builds: &[Build]| {
             prepare::infer_cuda(&mut requests, &self.machine);
             prepare::find_available(&mut requests, &self.machine, self.loader());
-            prepare::find_misfits(&mut requests, builds);
+            prepare::mark_wrong_copies(&mut requests, builds);
             requests
         };
         let mut requests = prepared(self.driver_requests(&Change::default()), &[]);
         let mut builds = Vec::new();
         for subject in &self.subjects {
-            let Prediction { requests: own, build } = predict::predict(self.scene(), subject);
+            let Prediction { requests: own, build } = predict::predict(self.context(), subject);
             requests.extend(if subject.foreign.is_none() {
                 prepared(own, std::slice::from_ref(&build))
             } else {
@@ -126,7 +126,10 @@ impl<'a> Hearing<'a> {
             });
             builds.push(build);
         }
-        requests.extend(prepared(predict::recall(self.scene(), self.recalled), &builds));
+        requests.extend(prepared(
+            predict::repeat_previous_loads(self.context(), self.previous_loads),
+            &builds,
+        ));
         requests.retain(|request| self.loaded.iter().all(|it| it.name != request.name));
         requests.splice(..0, prepared(self.loaded.clone(), &builds));
         (prepare::fold(requests, self.all), builds)
@@ -136,18 +139,18 @@ impl<'a> Hearing<'a> {
     fn rehearse(&self, change: &Change) -> Vec<Request> {
         [
             self.driver_requests(change),
-            rehearse(self.scene(), &self.subjects, self.recalled, change),
+            rehearse(self.context(), &self.subjects, self.previous_loads, change),
         ]
         .concat()
     }
 
     /// A prediction has no process, but its fixes are for this shell.
     fn shell(&self) -> [Process; 1] {
-        [Process { environment: self.stage.environment.reported(), ..Process::default() }]
+        [Process { environment: self.system.environment.reported(), ..Process::default() }]
     }
 
     /// What `work` makes of the diagnoses, without a word to the driver.
-    pub(super) fn deliberate<T>(&self, work: impl FnOnce(&Workshop, &[Diagnosis]) -> T) -> T {
+    pub(super) fn deliberate<T>(&self, work: impl FnOnce(&FixPlanner, &[Diagnosis]) -> T) -> T {
         let ((requests, builds), shell) = (self.predict(), self.shell());
         let case =
             Case { processes: &shell, builds: &builds, ..Case::new(&requests, &self.machine) };
@@ -155,10 +158,10 @@ impl<'a> Hearing<'a> {
         let mut diagnoses = diagnose::diagnose(&case);
         diagnose::sort(&mut diagnoses);
         work(
-            &Workshop {
+            &FixPlanner {
                 case: &case,
-                environment: &self.stage.environment,
-                rehearsal: Rehearsal::new(&play),
+                environment: &self.system.environment,
+                check: FixCheck::new(&play),
             },
             &diagnoses,
         )
@@ -172,15 +175,16 @@ impl<'a> Hearing<'a> {
         observe: impl FnOnce(&Case) -> Vec<Fact>,
     ) -> Report {
         let (mut requests, mut builds) = self.predict();
-        let (stage, loader) = (self.stage, Loader { files: self.files, setup: &self.stage.setup });
+        let (system, loader) =
+            (self.system, Loader { files: self.files, setup: &self.system.setup });
         let has_driver =
             requests.iter().any(|it| it.name == "libcuda.so.1" && it.status == Status::Ok);
         let probe = match self.smoke {
             Some(smoke) => {
-                Some(gpu::exercise(smoke, loader, &stage.environment, &self.machine, &requests))
+                Some(gpu::exercise(smoke, loader, &system.environment, &self.machine, &requests))
             }
-            None => (has_driver && stage.is_here && !self.machine.is_assumed).then(|| {
-                Prober { environment: &stage.environment, patience: gpu::PATIENCE }.describe()
+            None => (has_driver && system.is_here && !self.machine.is_assumed).then(|| {
+                Prober { environment: &system.environment, timeout: gpu::TIMEOUT }.describe()
             }),
         };
         if let Some(probe) = &probe {
@@ -210,7 +214,7 @@ impl<'a> Hearing<'a> {
             ..Case::new(&requests, &self.machine)
         };
         let (play, facts) = (|change: &Change| self.rehearse(change), observe(&case));
-        let findings = super::conclude(&case, more(&case), &stage.environment, &play);
+        let findings = super::conclude(&case, more(&case), &system.environment, &play);
         let checks =
             probe.filter(|_| self.smoke.is_some()).map(|probe| probe.checks).unwrap_or_default();
         Report {
@@ -219,29 +223,29 @@ impl<'a> Hearing<'a> {
             requests,
             checks,
             facts,
-            ..super::report_in(&stage.environment, command, &self.machine)
+            ..super::report_in(&system.environment, command, &self.machine)
         }
     }
 }
 
-/// The requests of `subjects` and of `recalled`, with `change` made.
+/// The requests of `subjects` and of `previous_loads`, with `change` made.
 pub(super) fn rehearse(
-    scene: Scene,
+    context: PredictContext,
     subjects: &[Subject],
-    recalled: &[Recalled],
+    previous_loads: &[PreviousLoad],
     change: &Change,
 ) -> Vec<Request> {
     let (files, environment) =
-        (change.files(scene.loader.files), change.environment(scene.environment));
-    let scene = Scene {
-        loader: Loader { files: &files, ..scene.loader },
+        (change.files(context.loader.files), change.environment(context.environment));
+    let context = PredictContext {
+        loader: Loader { files: &files, ..context.loader },
         environment: &environment,
-        ..scene
+        ..context
     };
     subjects
         .iter()
-        .flat_map(|it| predict::predict(scene, it).requests)
-        .chain(predict::recall(scene, recalled))
+        .flat_map(|it| predict::predict(context, it).requests)
+        .chain(predict::repeat_previous_loads(context, previous_loads))
         .collect()
 }
 

@@ -7,9 +7,9 @@ use crate::model::{Library, Report};
 
 /// Every CUDA library on the machine, or those whose name or owner has `pattern` in it.
 pub fn libs(target: &Target, pattern: Option<&str>) -> Result<Report, InputError> {
-    let stage = target.stage()?;
+    let system = target.system()?;
     let machine =
-        target.survey(&stage, &stage.files, Vec::from_iter(target.python(&stage)?), Vec::new());
+        target.survey(&system, &system.files, Vec::from_iter(target.python(&system)?), Vec::new());
 
     let pattern = pattern.map(|text| {
         let around = |text: &str| Pattern::new(&format!("*{}*", text.trim_matches('*')));

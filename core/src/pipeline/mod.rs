@@ -15,10 +15,10 @@ mod smoke;
 mod target;
 
 pub use compat::compat;
-pub use cure::{Plan, plan_cure};
+pub use cure::{LocalFix, plan_local_fix};
 pub use doctor::doctor;
 pub use explain::explain;
-pub use gpu::{PATIENCE, Smoke};
+pub use gpu::{Smoke, TIMEOUT};
 pub use libs::libs;
 pub use run::{Run, run, troubles};
 pub use saved::{diff, report};
@@ -29,7 +29,7 @@ pub use target::{InputError, Target};
 use std::path::{Path, PathBuf};
 
 use crate::diagnose::{self, Case, Diagnosis};
-use crate::fix::{Rehearsal, Workshop};
+use crate::fix::{FixCheck, FixPlanner};
 use crate::host::{Environment, Machine};
 use crate::loader::Change;
 use crate::model::{Finding, Report, Request};
@@ -45,8 +45,8 @@ fn conclude<'a>(
     let mut diagnoses = diagnose::diagnose(case);
     diagnoses.extend(others);
     diagnose::sort(&mut diagnoses);
-    let workshop = Workshop { case, environment, rehearsal: Rehearsal::new(play) };
-    diagnoses.into_iter().map(|diagnosis| workshop.finish(diagnosis)).collect()
+    let planner = FixPlanner { case, environment, check: FixCheck::new(play) };
+    diagnoses.into_iter().map(|diagnosis| planner.attach_fixes(diagnosis)).collect()
 }
 
 /// An empty report of `command`, which was started with `environment` and judges `machine`.

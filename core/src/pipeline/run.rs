@@ -10,14 +10,14 @@ use crate::catalog;
 use crate::compare;
 use crate::diagnose::{Case, cpu_only_build, device, prepare, tracing};
 use crate::files::Files;
-use crate::host::{Compilers, Environment, Leads, LoaderSetup, Machine, Python};
+use crate::host::{Compilers, Environment, LoaderSetup, Machine, Python, SearchHints};
 use crate::loader::{Change, Loader};
-use crate::model::{Ending, Evidence, Process, Program, Report, Request, Severity, Status};
+use crate::model::{Basis, Ending, Process, Program, Report, Request, Severity, Status};
 use crate::smoke::{Failure, Probe, Prober};
 use crate::trace::{Replay, Trace, replay};
 
 /// A build or a shell loop starts thousands of processes that have nothing to do with CUDA.
-const MOST_BYSTANDERS: usize = 100;
+const MAX_BYSTANDERS: usize = 100;
 
 /// A program that was run, or still runs.
 pub struct Run<'a> {
@@ -64,7 +64,7 @@ pub fn run(run: Run) -> Report {
         .flat_map(|it| it.builds(loader, &machine))
         .unique_by(|it| it.title.clone())
         .collect_vec();
-    prepare::find_misfits(&mut requests, &builds);
+    prepare::mark_wrong_copies(&mut requests, &builds);
     let requests = prepare::fold(requests, run.all);
     let case = Case {
         processes: &processes,
@@ -80,7 +80,8 @@ pub fn run(run: Run) -> Report {
     blind_spots.extend(tracing::log_full(run.trace.lost, run.log_megabytes));
     let is_whole = blind_spots.iter().all(|finding| finding.severity == Severity::Note);
     blind_spots.extend(
-        tracing::no_cuda(&case).filter(|_| is_whole && !requests.iter().any(Request::is_trouble)),
+        tracing::no_cuda(&case)
+            .filter(|_| is_whole && !requests.iter().any(Request::is_required_failure)),
     );
 
     let play = |change: &Change| {
@@ -117,7 +118,7 @@ fn ask_driver(
 ) -> Probe {
     let ask = || {
         let request = requests.iter().find(|it| {
-            it.family() == "cuda" && it.status == Status::Ok && it.evidence == Evidence::Observed
+            it.family() == "cuda" && it.status == Status::Ok && it.evidence == Basis::Observed
         })?;
         let case = Case { processes, ending, ..Case::new(requests, machine) };
         let has_failed = matches!(ending?, Ending::Exit(1..));
@@ -129,7 +130,7 @@ fn ask_driver(
             Change { preload: vec![request.path.as_ref()?.to_path_buf()], ..Change::default() }
                 .environment(&environment);
         (has_failed || device::suspicion(&case).is_some())
-            .then(|| Prober { environment: &environment, patience: super::PATIENCE }.describe())
+            .then(|| Prober { environment: &environment, timeout: super::TIMEOUT }.describe())
     };
     let mut probe = ask().unwrap_or_default();
     probe.failures.retain(|(_, failure)| matches!(failure, Failure::Driver { .. }));
@@ -142,7 +143,8 @@ pub fn troubles(trace: &Trace, loads: usize) -> Vec<String> {
     let (replayed, _) =
         examine(trace, Loader { files: &files, setup: &LoaderSetup::read(&files) }, None);
     let requests = prepare::fold(replayed.requests, false);
-    let troubles = requests.iter().filter(|request| request.is_trouble() && request.load < loads);
+    let troubles =
+        requests.iter().filter(|request| request.is_required_failure() && request.load < loads);
     troubles.map(|request| request.file_name().to_owned()).unique().collect()
 }
 
@@ -150,18 +152,18 @@ pub fn troubles(trace: &Trace, loads: usize) -> Vec<String> {
 fn examine(trace: &Trace, loader: Loader, ending: Option<Ending>) -> (Replay, Machine) {
     let mut replayed = replay(trace, loader, None);
     let machine =
-        Machine::survey(loader.files, loader.setup, leads(trace, &replayed, loader.files));
+        Machine::survey(loader.files, loader.setup, hints(trace, &replayed, loader.files));
     let requests = &mut replayed.requests;
     prepare::by_process(requests, |requests| {
         prepare::infer_cuda(requests, &machine);
         prepare::find_available(requests, &machine, loader);
-        prepare::weigh(requests, ending.is_some_and(|ending| ending != Ending::Exit(0)));
+        prepare::mark_optional(requests, ending.is_some_and(|ending| ending != Ending::Exit(0)));
     });
     (replayed, machine)
 }
 
 /// Where the processes that asked for CUDA, or failed to load something, keep their libraries.
-fn leads(trace: &Trace, replayed: &Replay, files: &Files) -> Leads {
+fn hints(trace: &Trace, replayed: &Replay, files: &Files) -> SearchHints {
     let is_cuda = |request: &&Request| catalog::is_cuda(&request.name);
     let is_telling = |request: &&Request| {
         catalog::is_framework_import(&request.name)
@@ -210,7 +212,7 @@ fn leads(trace: &Trace, replayed: &Replay, files: &Files) -> Leads {
         tried.chain(near).unique().filter(|it| files.is_folder(Path::new(it))).collect();
     let environments =
         trace.images.first().into_iter().chain(images).map(|image| &image.environment);
-    Leads { environments: environments.unique().cloned().collect(), pythons, folders }
+    SearchHints { environments: environments.unique().cloned().collect(), pythons, folders }
 }
 
 /// Each process once, as the last program that it ran.
@@ -228,6 +230,6 @@ fn worth_listing(processes: Vec<Process>, requests: &[Request]) -> Vec<Process> 
     let listed = order
         .into_iter()
         .enumerate()
-        .filter(|(index, pid)| *index < MOST_BYSTANDERS || askers.contains(pid));
+        .filter(|(index, pid)| *index < MAX_BYSTANDERS || askers.contains(pid));
     listed.filter_map(|(_, pid)| last.remove(&pid)).collect()
 }

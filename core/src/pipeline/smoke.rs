@@ -8,12 +8,12 @@ use crate::predict::Subject;
 
 /// Runs kernels on the GPUs, and calls the libraries that the Python environment would use.
 pub fn smoke(target: &Target, smoke: &Smoke) -> Result<Report, InputError> {
-    let stage = target.stage()?;
-    let python = target.python(&stage)?;
+    let system = target.system()?;
+    let python = target.python(&system)?;
     let installed = python.iter().flat_map(|python| &python.distributions).map(Subject::installed);
     let subjects = installed.filter(|subject| subject.framework().is_some()).collect();
-    let machine = target.survey(&stage, &stage.files, Vec::from_iter(python), Vec::new());
-    let mut hearing = Hearing::new(&stage, &stage.files, machine, subjects, Scope::Gpu);
+    let machine = target.survey(&system, &system.files, Vec::from_iter(python), Vec::new());
+    let mut hearing = Hearing::new(&system, &system.files, machine, subjects, Scope::Gpu);
     hearing.smoke = Some(smoke);
     let report = hearing.report("smoke", |_| Vec::new(), |_| Vec::new());
     let count = report

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::files::Files;
-use crate::host::{Environment, Leads, LoaderSetup, Machine, Python};
+use crate::host::{Environment, LoaderSetup, Machine, Python, SearchHints};
 use crate::model::{ComputeCapability, DriverVersion, FilePath};
 use crate::predict;
 use crate::smoke;
@@ -43,7 +43,7 @@ impl InputError {
 }
 
 /// A target's files, ready to be looked at.
-pub(super) struct Stage {
+pub(super) struct TargetSystem {
     pub(super) files: Files,
     pub(super) setup: LoaderSetup,
     pub(super) environment: Environment,
@@ -52,7 +52,7 @@ pub(super) struct Stage {
 }
 
 impl Target {
-    pub(super) fn stage(&self) -> Result<Stage, InputError> {
+    pub(super) fn system(&self) -> Result<TargetSystem, InputError> {
         let mut environment = Environment::current();
         let mut files = Files::real();
         if let Some(root) = &self.root {
@@ -69,7 +69,7 @@ impl Target {
         if self.assumes() {
             predict::assume_driver(&mut files, &setup);
         }
-        Ok(Stage { files, setup, environment, is_here: self.root.is_none() })
+        Ok(TargetSystem { files, setup, environment, is_here: self.root.is_none() })
     }
 
     pub(super) fn assumes(&self) -> bool {
@@ -77,22 +77,22 @@ impl Target {
     }
 
     /// `path` as a program on the target sees it. With another root it may be given from either side.
-    pub(super) fn inside(&self, stage: &Stage, path: &Path) -> PathBuf {
+    pub(super) fn inside(&self, system: &TargetSystem, path: &Path) -> PathBuf {
         let here =
             |path: &Path| crate::files::lexical(&Environment::current().directory.join(path));
         let within = self
             .root
             .as_ref()
             .and_then(|root| Some(Path::new("/").join(here(path).strip_prefix(here(root)).ok()?)));
-        within.unwrap_or_else(|| stage.environment.directory.join(path))
+        within.unwrap_or_else(|| system.environment.directory.join(path))
     }
 
-    pub(super) fn python(&self, stage: &Stage) -> Result<Option<Python>, InputError> {
-        let Stage { files, environment, .. } = stage;
+    pub(super) fn python(&self, system: &TargetSystem) -> Result<Option<Python>, InputError> {
+        let TargetSystem { files, environment, .. } = system;
         let interpreter = match &self.python {
             None => Python::active_interpreter(files, environment),
             Some(given) => {
-                let path = self.inside(stage, given);
+                let path = self.inside(system, given);
                 let named = if given.components().nth(1).is_some() { &path } else { given };
                 let found = Python::interpreter_in(files, &path);
                 let found = found.or_else(|| {
@@ -115,13 +115,14 @@ impl Target {
     /// The machine, with what the options assume of it.
     pub(super) fn survey(
         &self,
-        stage: &Stage,
+        system: &TargetSystem,
         files: &Files,
         pythons: Vec<Python>,
         folders: Vec<PathBuf>,
     ) -> Machine {
-        let leads = Leads { environments: vec![stage.environment.clone()], pythons, folders };
-        let mut machine = Machine::survey(files, &stage.setup, leads);
+        let hints =
+            SearchHints { environments: vec![system.environment.clone()], pythons, folders };
+        let mut machine = Machine::survey(files, &system.setup, hints);
         if self.assumes() {
             machine.assume(self.driver.clone(), self.gpu);
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::{Scene, Subject, openings};
+use super::{PredictContext, Subject, openings};
 use crate::binary::Fatbins;
 use crate::catalog::{self, Finder, Framework};
 use crate::model::{CudaVersion, FilePath, GpuCode, Need, Reach, Request, Version};
@@ -55,16 +55,16 @@ pub struct GpuLibrary {
 
 impl Build {
     /// What can be told without playing the package's loads.
-    pub fn read(scene: Scene, subject: &Subject) -> Self {
+    pub fn read(context: PredictContext, subject: &Subject) -> Self {
         let (files, distribution, framework) =
-            (scene.loader.files, &subject.distribution, subject.framework());
+            (context.loader.files, &subject.distribution, subject.framework());
         let is_main = |path: &FilePath| framework.is_some_and(|it| it.main.matches(&path.name()));
-        let knows_gpu = scene.machine.devices.gpus.iter().any(|gpu| gpu.capability.is_some());
+        let knows_gpu = context.machine.devices.gpus.iter().any(|gpu| gpu.capability.is_some());
         let (mut code, mut names) = (Vec::new(), Vec::new());
         for path in subject.binaries.iter().map(|path| FilePath::from(path.as_path())) {
             let is_small =
                 distribution.libraries.iter().any(|it| it.path == *path && it.size < Some(SMALL));
-            let is_read = scene.reads_all || is_main(&path) && (knows_gpu || is_small);
+            let is_read = context.reads_all || is_main(&path) && (knows_gpu || is_small);
             let Some(mut contents) = is_read.then(|| files.contents(&path).ok()).flatten() else {
                 continue;
             };
@@ -89,7 +89,7 @@ impl Build {
                 });
             }
         }
-        let stated = framework.and_then(|it| find(scene, subject, it.built_for.as_ref()?));
+        let stated = framework.and_then(|it| find(context, subject, it.built_for.as_ref()?));
         let cuda = stated
             .as_ref()
             .map(CudaVersion::from)
@@ -103,7 +103,7 @@ impl Build {
             .unique()
             .collect_vec();
         let is_gpu_build = |framework| {
-            openings::is_configured(scene, subject, framework)
+            openings::is_configured(context, subject, framework)
                 || subject.binaries.iter().any(|it| subject.relative(it).contains("/cuda/"))
         };
         Self {
@@ -120,7 +120,9 @@ impl Build {
                 || links.iter().any(|name| catalog::is_cuda(name))
                 || framework.is_some_and(is_gpu_build),
             cuda,
-            cudnn: framework.filter(|it| it.checks_cudnn).and_then(|it| cudnn(scene, subject, it)),
+            cudnn: framework
+                .filter(|it| it.checks_cudnn)
+                .and_then(|it| cudnn(context, subject, it)),
             needs_libdevice: framework
                 .and_then(|it| it.compiles_since.as_ref())
                 .is_some_and(|since| release.is_none_or(|it| it >= *since)),
@@ -130,8 +132,8 @@ impl Build {
     }
 
     /// Reads the rest of each library whose sample does not show that it suits every GPU.
-    pub(super) fn read_on(&mut self, scene: Scene) {
-        let gpus = scene.machine.devices.gpus.iter().filter_map(|gpu| gpu.capability);
+    pub(super) fn read_on(&mut self, context: PredictContext) {
+        let gpus = context.machine.devices.gpus.iter().filter_map(|gpu| gpu.capability);
         for library in self.code.iter_mut().filter(|it| it.is_decisive && it.is_sampled) {
             let code = &library.fatbins;
             let suits = |gpu| {
@@ -139,7 +141,7 @@ impl Build {
                     && 2 * code.count(|it| it.runs_on(gpu)) >= code.count(|_| true)
             };
             if !gpus.clone().all(suits)
-                && let Ok(whole) = scene.loader.files.all_contents(&library.path)
+                && let Ok(whole) = context.loader.files.all_contents(&library.path)
             {
                 (library.fatbins, library.is_sampled) = (whole.fatbins.clone(), false);
             }
@@ -172,18 +174,18 @@ impl Build {
     }
 }
 
-fn find(scene: Scene, subject: &Subject, finder: &Finder) -> Option<Version> {
-    let files = scene.loader.files;
+fn find(context: PredictContext, subject: &Subject, finder: &Finder) -> Option<Version> {
+    let files = context.loader.files;
     let text = files.text(files.glob(&subject.distribution.site, &finder.file).first()?)?;
     let found = Regex::new(&finder.pattern).ok()?.captures(&text)?;
     found.iter().skip(1).flatten().map(|group| group.as_str()).join(".").parse().ok()
 }
 
 /// The major and minor of the cuDNN that a framework was built with.
-fn cudnn(scene: Scene, subject: &Subject, framework: &Framework) -> Option<Version> {
+fn cudnn(context: PredictContext, subject: &Subject, framework: &Framework) -> Option<Version> {
     let distribution = &subject.distribution;
     let required = || {
-        let requirements = distribution.requirements(scene.python, &distribution.extras);
+        let requirements = distribution.requirements(context.python, &distribution.extras);
         Version::leading(
             &requirements.iter().find(|it| it.name.starts_with("nvidia-cudnn"))?.floor()?,
         )
@@ -197,7 +199,7 @@ fn cudnn(scene: Scene, subject: &Subject, framework: &Framework) -> Option<Versi
             .filter(|it| it.framework == framework.name && it.covers(&release));
         builds.exactly_one().ok().filter(|build| build.unsure.is_empty())?.cudnn.clone()
     };
-    let stated = framework.cudnn_header.as_ref().and_then(|finder| find(scene, subject, finder));
+    let stated = framework.cudnn_header.as_ref().and_then(|finder| find(context, subject, finder));
     let version = stated.or_else(required).or_else(listed)?;
     format!("{}.{}", version.major(), version.minor()).parse().ok()
 }

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::{Scene, Subject};
+use super::{PredictContext, Subject};
 use crate::catalog::{self, Framework, Weight};
 use crate::files::Binary;
 use crate::model::{CudaVersion, FilePath, Request, Via};
@@ -38,11 +38,11 @@ pub(super) enum Role {
 
 /// Extension modules first, then programs and the libraries that nothing links against, then the
 /// rest, in case one is reached by none of those.
-pub(super) fn of(scene: Scene, subject: &Subject) -> Vec<Entry> {
+pub(super) fn of(context: PredictContext, subject: &Subject) -> Vec<Entry> {
     let binaries = subject
         .binaries
         .iter()
-        .filter_map(|path| Some((path, scene.loader.files.binary(path).ok()?)));
+        .filter_map(|path| Some((path, context.loader.files.binary(path).ok()?)));
     let binaries = binaries.collect_vec();
     let needed: HashSet<_> = binaries
         .iter()
@@ -61,7 +61,7 @@ pub(super) fn of(scene: Scene, subject: &Subject) -> Vec<Entry> {
             .into_iter()
             .chain(binary.elf.soname.as_deref())
             .any(|it| needed.contains(it));
-        let is_idle = stands_alone && extends(binary).is_some_and(|it| !has(scene, subject, it));
+        let is_idle = stands_alone && extends(binary).is_some_and(|it| !has(context, subject, it));
         let role = if is_idle { Role::Idle } else { role_of(path, binary) };
         let build = build_of(&subject.relative(path)).filter(|(shape, _)| builds[shape].len() > 1);
         let entry = Entry {
@@ -96,8 +96,8 @@ fn extends(binary: &Binary) -> Option<&'static Framework> {
 }
 
 /// Whether `framework` is installed, or will come with `subject`.
-fn has(scene: Scene, subject: &Subject, framework: &Framework) -> bool {
-    let mut names = scene.python.distributions.iter().map(|it| &it.name).chain(&subject.coming);
+fn has(context: PredictContext, subject: &Subject, framework: &Framework) -> bool {
+    let mut names = context.python.distributions.iter().map(|it| &it.name).chain(&subject.coming);
     names.any(|name| framework.includes(name))
 }
 

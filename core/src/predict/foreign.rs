@@ -1,10 +1,10 @@
 //! A package for another system or CPU. We can list its needs, and not say whether they are met.
 
-use super::{Build, Scene, Subject, openings};
+use super::{Build, PredictContext, Subject, openings};
 use crate::catalog::{self, Weight};
 use crate::model::{FilePath, Need, Request, Via};
 
-pub(super) fn requests(scene: Scene, subject: &Subject, build: &Build) -> Vec<Request> {
+pub(super) fn requests(context: PredictContext, subject: &Subject, build: &Build) -> Vec<Request> {
     let request = |name: String, by: Option<FilePath>, via, weight| {
         let carried = subject
             .binaries
@@ -27,7 +27,7 @@ pub(super) fn requests(scene: Scene, subject: &Subject, build: &Build) -> Vec<Re
     };
     let mut requests = Vec::new();
     for path in &subject.binaries {
-        let links = scene.loader.files.links(path).unwrap_or_default().into_iter();
+        let links = context.loader.files.links(path).unwrap_or_default().into_iter();
         requests.extend(
             links.map(|name| {
                 request(name, Some(path.as_path().into()), Via::Needed, Weight::Required)
@@ -38,7 +38,7 @@ pub(super) fn requests(scene: Scene, subject: &Subject, build: &Build) -> Vec<Re
     let driver = if is_windows { "nvcuda.dll" } else { "libcuda.so.1" };
     let mut opened = Vec::from_iter(build.uses_cuda.then(|| (driver.to_owned(), Weight::Required)));
     opened.extend(match subject.framework() {
-        Some(framework) => openings::of_framework(scene, subject, framework, build),
+        Some(framework) => openings::of_framework(context, subject, framework, build),
         None => build.names.iter().map(|(_, name)| (name.clone(), Weight::Sometimes)).collect(),
     });
     requests

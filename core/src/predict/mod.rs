@@ -1,19 +1,19 @@
-//! Evidence from files alone: what a package will ask for, played through the loader model.
+//! Basis from files alone: what a package will ask for, played through the loader model.
 
 mod build;
-mod coming;
 mod entries;
 mod foreign;
 mod openings;
+mod pending_requirements;
 mod plan;
 mod preloads;
-mod recall;
+mod previous_run;
 mod staging;
 
 use std::path::{Path, PathBuf};
 
 pub use build::{Build, GpuLibrary};
-pub use recall::{Recalled, recall};
+pub use previous_run::{PreviousLoad, repeat_previous_loads};
 pub use staging::{
     Conflict, Staged, assume_c_library, assume_driver, expect_requirements, lay_wheel,
 };
@@ -25,7 +25,7 @@ use crate::model::{FilePath, Request};
 
 /// Where a package would run.
 #[derive(Clone, Copy)]
-pub struct Scene<'a> {
+pub struct PredictContext<'a> {
     /// The files and the loader.
     pub loader: Loader<'a>,
     /// The machine.
@@ -88,8 +88,8 @@ impl Subject {
     }
 
     /// Whether it is worth a prediction when nobody named it.
-    pub fn concerns_cuda(&self, scene: Scene) -> bool {
-        let files = scene.loader.files;
+    pub fn concerns_cuda(&self, context: PredictContext) -> bool {
+        let files = context.loader.files;
         let is_telling = |name: &String| catalog::is_cuda_or_framework(name);
         let links =
             |path: &PathBuf| files.links(path).is_ok_and(|names| names.iter().any(is_telling));
@@ -97,7 +97,7 @@ impl Subject {
         !self.is_nvidia()
             && (self.framework().is_some()
                 || self.binaries.iter().any(links)
-                || scene.reads_all && self.binaries.iter().any(has_code))
+                || context.reads_all && self.binaries.iter().any(has_code))
     }
 
     /// `path` from site-packages, as the catalog's patterns have it.
@@ -106,15 +106,15 @@ impl Subject {
     }
 }
 
-/// What `subject` will ask for in `scene`, and what will come of it.
-pub fn predict(scene: Scene, subject: &Subject) -> Prediction {
-    let mut build = Build::read(scene, subject);
+/// What `subject` will ask for in `context`, and what will come of it.
+pub fn predict(context: PredictContext, subject: &Subject) -> Prediction {
+    let mut build = Build::read(context, subject);
     let mut requests = match subject.foreign {
-        Some(_) => foreign::requests(scene, subject, &build),
-        None => plan::play(scene, subject, &build),
+        Some(_) => foreign::requests(context, subject, &build),
+        None => plan::play(context, subject, &build),
     };
     build.complete(subject, &requests);
-    build.read_on(scene);
+    build.read_on(context);
     let major = build.cuda.map(|cuda| cuda.major);
     requests.iter_mut().for_each(|request| request.cuda = request.cuda.or(major));
     Prediction { requests, build }

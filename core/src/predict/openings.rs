@@ -4,18 +4,18 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 
-use super::{Build, Scene, Subject};
+use super::{Build, PredictContext, Subject};
 use crate::catalog::{self, Framework, Opening, Weight};
 use crate::model::Soname;
 
 /// What `framework` opens in this release of it.
 pub(super) fn of_framework(
-    scene: Scene,
+    context: PredictContext,
     subject: &Subject,
     framework: &Framework,
     build: &Build,
 ) -> Vec<(String, Weight)> {
-    let macros = macros(scene, subject, framework);
+    let macros = macros(context, subject, framework);
     let is_windows =
         subject.binaries.iter().any(|path| path.extension().is_some_and(|it| it == "pyd"));
     let name = |opening: &Opening| {
@@ -47,8 +47,12 @@ pub(super) fn of_framework(
 }
 
 /// Whether the framework's header gives a version for any CUDA library.
-pub(super) fn is_configured(scene: Scene, subject: &Subject, framework: &Framework) -> bool {
-    let macros = macros(scene, subject, framework);
+pub(super) fn is_configured(
+    context: PredictContext,
+    subject: &Subject,
+    framework: &Framework,
+) -> bool {
+    let macros = macros(context, subject, framework);
     framework
         .openings(&subject.distribution.version)
         .flat_map(|it| &it.macros)
@@ -56,8 +60,12 @@ pub(super) fn is_configured(scene: Scene, subject: &Subject, framework: &Framewo
 }
 
 /// The string macros of the framework's header that are not empty.
-fn macros(scene: Scene, subject: &Subject, framework: &Framework) -> HashMap<String, String> {
-    let files = scene.loader.files;
+fn macros(
+    context: PredictContext,
+    subject: &Subject,
+    framework: &Framework,
+) -> HashMap<String, String> {
+    let files = context.loader.files;
     let mut headers =
         framework.header.iter().flat_map(|it| files.glob(&subject.distribution.site, it));
     let text = headers.find_map(|path| files.text(path)).unwrap_or_default();

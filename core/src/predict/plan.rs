@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::entries::{self, Entry, Role};
-use super::{Build, Scene, Subject, coming, openings, preloads};
+use super::{Build, PredictContext, Subject, openings, pending_requirements, preloads};
 use crate::binary::Import;
 use crate::catalog::{self, Framework, Weight};
 use crate::loader::{Load, ObjectId, Process};
@@ -15,7 +15,7 @@ use crate::model::{CudaVersion, Fault, FilePath, Need, Request, Soname, Status, 
 const DRIVER: &str = "libcuda.so.1";
 
 struct Plan<'a> {
-    scene: Scene<'a>,
+    context: PredictContext<'a>,
     subject: &'a Subject,
     process: Process<'a>,
     requests: Vec<Request>,
@@ -35,17 +35,17 @@ impl Attempt {
     }
 }
 
-pub(super) fn play(scene: Scene, subject: &Subject, build: &Build) -> Vec<Request> {
-    let interpreter = scene.python.interpreter.as_deref().unwrap_or(Path::new("/python"));
-    let (process, _) = Process::start(scene.loader, interpreter, scene.environment, &[]);
-    let mut plan = Plan { scene, subject, process, requests: Vec::new(), host_cuda: None };
-    for host in hosts(scene, subject, build) {
-        let build = Build::read(Scene { reads_all: false, ..scene }, &host);
+pub(super) fn play(context: PredictContext, subject: &Subject, build: &Build) -> Vec<Request> {
+    let interpreter = context.python.interpreter.as_deref().unwrap_or(Path::new("/python"));
+    let (process, _) = Process::start(context.loader, interpreter, context.environment, &[]);
+    let mut plan = Plan { context, subject, process, requests: Vec::new(), host_cuda: None };
+    for host in hosts(context, subject, build) {
+        let build = Build::read(PredictContext { reads_all: false, ..context }, &host);
         plan.import(&host, &build);
         plan.host_cuda = plan.host_cuda.or(build.cuda);
     }
     plan.import(subject, build);
-    let entries = entries::of(scene, subject);
+    let entries = entries::of(context, subject);
     match subject.framework() {
         Some(framework) => plan.use_framework(framework, build, &entries),
         None => plan.use_package(build, entries),
@@ -54,8 +54,8 @@ pub(super) fn play(scene: Scene, subject: &Subject, build: &Build) -> Vec<Reques
 }
 
 /// The installed frameworks that `subject` extends, and so imports before it loads anything.
-fn hosts(scene: Scene, subject: &Subject, build: &Build) -> Vec<Subject> {
-    let requirements = subject.distribution.requirements(scene.python, &[]);
+fn hosts(context: PredictContext, subject: &Subject, build: &Build) -> Vec<Subject> {
+    let requirements = subject.distribution.requirements(context.python, &[]);
     let required = requirements
         .iter()
         .filter(|it| it.name == "torch")
@@ -63,7 +63,7 @@ fn hosts(scene: Scene, subject: &Subject, build: &Build) -> Vec<Subject> {
     let names =
         build.extends.into_iter().chain(required).map(|framework| &framework.name).collect_vec();
     let is_host = |name: &str| catalog::framework(name).is_some_and(|it| names.contains(&&it.name));
-    let others = scene
+    let others = context
         .python
         .distributions
         .iter()
@@ -75,7 +75,7 @@ impl Plan<'_> {
     /// What `import` does: all that a framework is known to load, and nothing for other packages.
     fn import(&mut self, subject: &Subject, build: &Build) {
         self.process.assume_loaded(
-            subject.binaries.iter().chain(&preloads::within_reach(self.scene, subject)),
+            subject.binaries.iter().chain(&preloads::within_reach(self.context, subject)),
         );
         let Some(framework) = subject.framework() else { return };
         let ranked = subject
@@ -84,7 +84,7 @@ impl Plan<'_> {
             .filter_map(|it| Some((framework.imports.position(&subject.relative(it))?, it)));
         let imports = ranked.sorted().map(|(_, path)| path).collect_vec();
         if let Some(rule) = &framework.preloads {
-            let files = self.scene.loader.files;
+            let files = self.context.loader.files;
             let source = files
                 .glob(&subject.distribution.site, &rule.file)
                 .into_iter()
@@ -102,7 +102,8 @@ impl Plan<'_> {
                 failed || source.contains(sign)
             });
             let major = build.cuda.map(|cuda| cuda.major);
-            for path in preloads::named_in(self.scene, &source, major).iter().filter(|_| is_eager) {
+            for path in preloads::named_in(self.context, &source, major).iter().filter(|_| is_eager)
+            {
                 // These are asked for again by name, and are judged then.
                 let load = self.process.open(path.as_os_str(), ObjectId::PROGRAM, &[]);
                 let mut attempt = self.examine(load);
@@ -121,7 +122,7 @@ impl Plan<'_> {
         if build.uses_cuda {
             self.open(OsStr::new(DRIVER), caller, Weight::Required, "");
         }
-        for (name, weight) in openings::of_framework(self.scene, self.subject, framework, build) {
+        for (name, weight) in openings::of_framework(self.context, self.subject, framework, build) {
             let is_linked =
                 |it: &Request| it.via == Via::Needed && it.family() == Soname::family(&name);
             let is_own =
@@ -144,7 +145,7 @@ impl Plan<'_> {
         let loaded = self.requests.iter().filter_map(|request| request.path.as_ref());
         let own = loaded.filter(|path| self.subject.distribution.has(path)).unique().collect_vec();
         let defines = |path: &&&FilePath| {
-            self.scene
+            self.context
                 .loader
                 .files
                 .binary(path)
@@ -173,7 +174,7 @@ impl Plan<'_> {
                 _ => entries::weigh(subject, entries, entry, load),
             });
         }
-        let is_vague = !subject.is_named || preloads::uses_pathfinder(self.scene, subject);
+        let is_vague = !subject.is_named || preloads::uses_pathfinder(self.context, subject);
         let doubtful = if is_vague { Weight::Optional } else { Weight::Sometimes };
         let is_own = |path: &&FilePath| subject.binaries.iter().any(|it| *it == ***path);
         let users = self
@@ -222,7 +223,7 @@ impl Plan<'_> {
     fn choose(&mut self, entries: &[Entry]) -> Option<CudaVersion> {
         let builds = entries.iter().filter_map(|entry| entry.alternative).collect_vec();
         let ceiling = self
-            .scene
+            .context
             .machine
             .summary
             .driver_cuda
@@ -247,7 +248,7 @@ impl Plan<'_> {
         let reason = if entry.alternative.is_some() { "another build is used" } else { &reason };
         if entry.role == Role::Program {
             let (process, load) =
-                Process::start(self.scene.loader, &entry.path, self.scene.environment, &[]);
+                Process::start(self.context.loader, &entry.path, self.context.environment, &[]);
             let python = std::mem::replace(&mut self.process, process);
             let mut attempt = self.examine(load);
             let weight = weigh(&attempt.requests);
@@ -296,9 +297,9 @@ impl Plan<'_> {
 
     fn examine(&self, mut load: Load) -> Attempt {
         let owner = |id| {
-            self.scene
+            self.context
                 .python
-                .owner_of(&self.scene.loader.files.tidy(self.process.path(id)))
+                .owner_of(&self.context.loader.files.tidy(self.process.path(id)))
                 .map(|it| &it.name)
         };
         let links_other_package = |user| {
@@ -310,10 +311,9 @@ impl Plan<'_> {
         };
         self.process.bind(&mut load, links_other_package);
         let mut requests = load.steps.iter().map(|step| self.process.describe(step)).collect_vec();
-        requests
-            .iter_mut()
-            .filter(|it| it.status == Status::Missing)
-            .for_each(|it| it.status = coming::status(self.scene, self.subject, it));
+        requests.iter_mut().filter(|it| it.status == Status::Missing).for_each(|it| {
+            it.status = pending_requirements::status(self.context, self.subject, it)
+        });
         if !requests.iter().skip(1).any(Request::failed)
             && let Some(root @ Request { fault: Some(Fault::Dependency { .. }), .. }) =
                 requests.first_mut()
@@ -353,7 +353,7 @@ impl Plan<'_> {
         for id in arrivals.collect_vec() {
             let path = self.process.path(id);
             let binary =
-                self.scene.loader.files.binary(path).ok().filter(|binary| !binary.is_expected());
+                self.context.loader.files.binary(path).ok().filter(|binary| !binary.is_expected());
             let soname = binary.and_then(|it| it.elf.soname.clone()).unwrap_or_default();
             for (part, is_vital) in catalog::parts_of(&soname.to_string_lossy()) {
                 self.open(

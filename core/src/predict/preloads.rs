@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use itertools::{Itertools, iproduct};
 use regex::Regex;
 
-use super::{Scene, Subject};
+use super::{PredictContext, Subject};
 use crate::catalog;
 use crate::model::{Library, OwnerKind, Soname};
 
 /// The copies in NVIDIA's wheels of the libraries that `source` names, in its order.
-pub(super) fn named_in(scene: Scene, source: &str, cuda: Option<u32>) -> Vec<PathBuf> {
+pub(super) fn named_in(context: PredictContext, source: &str, cuda: Option<u32>) -> Vec<PathBuf> {
     static NAME: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"["']lib([A-Za-z_-]+)\.so"#).expect("the pattern is valid"));
     let code = source.lines().filter(|line| !line.trim_start().starts_with('#'));
@@ -22,44 +22,44 @@ pub(super) fn named_in(scene: Scene, source: &str, cuda: Option<u32>) -> Vec<Pat
     let copy_of = |stem: &str| {
         let fits =
             |copy: &&Library| copy.cuda.zip(cuda).is_none_or(|(ours, wanted)| ours == wanted);
-        let mut copies = in_wheels(scene).filter(fits);
+        let mut copies = in_wheels(context).filter(fits);
         copies.find(|copy| Soname::family(&copy.soname) == stem).map(|copy| copy.path.to_path_buf())
     };
     stems.unique().filter_map(copy_of).collect()
 }
 
-fn in_wheels(scene: Scene<'_>) -> impl Iterator<Item = &Library> {
-    let copies = scene.machine.libraries.iter();
+fn in_wheels(context: PredictContext<'_>) -> impl Iterator<Item = &Library> {
+    let copies = context.machine.libraries.iter();
     copies.filter(move |copy| {
         copy.unusable.is_none()
             && copy.owner.kind == OwnerKind::Pip
-            && scene.python.holds(&copy.path)
+            && context.python.holds(&copy.path)
     })
 }
 
 /// Whether `subject` finds its libraries with cuda-pathfinder, which looks far beyond the loader.
-pub(super) fn uses_pathfinder(scene: Scene, subject: &Subject) -> bool {
+pub(super) fn uses_pathfinder(context: PredictContext, subject: &Subject) -> bool {
     subject
         .distribution
-        .requirements(scene.python, &[])
+        .requirements(context.python, &[])
         .iter()
         .any(|it| it.name == "cuda-pathfinder")
 }
 
 /// The libraries that a package may have loaded for itself before it needs them.
-pub(super) fn within_reach(scene: Scene, subject: &Subject) -> Vec<PathBuf> {
-    if uses_pathfinder(scene, subject) {
-        let roots =
-            ["CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"].map(|name| scene.environment.folders(name));
+pub(super) fn within_reach(context: PredictContext, subject: &Subject) -> Vec<PathBuf> {
+    if uses_pathfinder(context, subject) {
+        let roots = ["CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"]
+            .map(|name| context.environment.folders(name));
         let roots = roots
             .into_iter()
             .flatten()
-            .filter_map(|root| scene.loader.files.canonical(root))
+            .filter_map(|root| context.loader.files.canonical(root))
             .collect_vec();
         let is_rooted = |copy: &&Library| {
             copy.unusable.is_none() && roots.iter().any(|root| copy.path.starts_with(root))
         };
-        let copies = in_wheels(scene).chain(scene.machine.libraries.iter().filter(is_rooted));
+        let copies = in_wheels(context).chain(context.machine.libraries.iter().filter(is_rooted));
         return copies
             .filter(|copy| !catalog::is_driver(&copy.soname))
             .map(|it| it.path.to_path_buf())
@@ -68,7 +68,7 @@ pub(super) fn within_reach(scene: Scene, subject: &Subject) -> Vec<PathBuf> {
     if subject.framework().is_some() {
         return Vec::new();
     }
-    let (files, site) = (scene.loader.files, &subject.distribution.site);
+    let (files, site) = (context.loader.files, &subject.distribution.site);
     let tops = subject
         .binaries
         .iter()
@@ -86,6 +86,6 @@ pub(super) fn within_reach(scene: Scene, subject: &Subject) -> Vec<PathBuf> {
     }
     loaders
         .iter()
-        .flat_map(|source| named_in(scene, source, subject.distribution.cuda_in_name()))
+        .flat_map(|source| named_in(context, source, subject.distribution.cuda_in_name()))
         .collect()
 }

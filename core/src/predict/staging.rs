@@ -8,7 +8,7 @@ use super::Subject;
 use crate::binary::Architecture;
 use crate::catalog;
 use crate::files::{Files, Wheel, lexical};
-use crate::host::{Distribution, Installed, LoaderSetup, Python, Requirement, Supply};
+use crate::host::{Distribution, Installed, LoaderSetup, Python, Requirement, WheelSource};
 
 /// A wheel that has been laid into an environment.
 pub struct Staged {
@@ -34,7 +34,7 @@ pub fn lay_wheel(
     python: &mut Python,
     cpu: Architecture,
     wheel: &Wheel,
-    supply: &Supply,
+    supply: &WheelSource,
     binaries: &[PathBuf],
 ) -> Option<Staged> {
     let site = python.sites.first()?.clone();

@@ -15,7 +15,7 @@ use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body, Proxy};
 use url::{Origin, Url};
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 const RETRIES: u32 = 3;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -48,7 +48,7 @@ pub struct Access {
     /// Files of certificates to trust beside the system's.
     pub certificates: Vec<PathBuf>,
     /// How long a server may be silent.
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 /// Why a remote file cannot be read. It reads as a predicate.
@@ -116,7 +116,7 @@ impl Client {
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::from(roots.map(|root| Certificate::from_der(&root).to_owned())))
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
-        let patience = Some(access.patience);
+        let timeout = Some(access.timeout);
         let settings = Agent::config_builder()
             .tls_config(tls.build())
             .proxy(
@@ -131,10 +131,10 @@ impl Client {
             .max_redirects(0)
             .max_idle_connections(4 * CONNECTIONS)
             .max_idle_connections_per_host(CONNECTIONS)
-            .timeout_connect(patience)
-            .timeout_resolve(patience)
-            .timeout_recv_response(patience)
-            .timeout_per_read(patience);
+            .timeout_connect(timeout)
+            .timeout_resolve(timeout)
+            .timeout_recv_response(timeout)
+            .timeout_per_read(timeout);
         Self { agent: settings.build().into(), access }
     }
 
@@ -171,7 +171,7 @@ impl Client {
             take(&buffer[..length])?;
             period_bytes += length as u64;
             let elapsed = period_start.elapsed();
-            if elapsed >= self.access.patience {
+            if elapsed >= self.access.timeout {
                 if period_bytes < SLOWEST_RATE * elapsed.as_secs() {
                     return Err(RemoteError::TooSlow);
                 }
@@ -187,7 +187,7 @@ impl Client {
         range: Option<&Range<u64>>,
     ) -> Result<(Url, Response<Body>), RemoteError> {
         let mut url = url.clone();
-        for _ in 0..=MOST_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             let mut bare = url.clone();
             let _ = (bare.set_username(""), bare.set_password(None));
             bare.set_fragment(None);

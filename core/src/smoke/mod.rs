@@ -1,4 +1,4 @@
-//! Evidence from the driver and the GPU themselves. Drivers hang and libraries abort, so all of it
+//! Basis from the driver and the GPU themselves. Drivers hang and libraries abort, so all of it
 //! happens in a child that tells us of each step before it takes it.
 
 mod protocol;
@@ -13,7 +13,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 pub use protocol::{Failure, Libraries, Task};
-use protocol::{Message, Order, Step};
+use protocol::{Message, Step, WorkerRequest};
 
 use crate::host::Environment;
 use crate::model::{Check, CheckResult, CudaVersion, FilePath, Gpu};
@@ -43,14 +43,14 @@ pub struct Prober<'a> {
     /// Its variables and working directory, which decide the driver that it gets.
     pub environment: &'a Environment,
     /// How long one step may take.
-    pub patience: Duration,
+    pub timeout: Duration,
 }
 
 impl Prober<'_> {
     /// Starts the driver and describes the GPUs, without using them.
     pub fn describe(&self) -> Probe {
         let mut probe = Probe::default();
-        self.run(&Order { task: Task::Describe, links: None }, &mut probe);
+        self.run(&WorkerRequest { task: Task::Describe, links: None }, &mut probe);
         probe
     }
 
@@ -60,7 +60,7 @@ impl Prober<'_> {
         // Each GPU has a child to itself, so that one that hangs costs only its own checks.
         loop {
             let task = Task::Exercise { device: next, libraries: libraries.clone() };
-            self.run(&Order { task, links: Some(links.to_owned()) }, &mut probe);
+            self.run(&WorkerRequest { task, links: Some(links.to_owned()) }, &mut probe);
             next += 1;
             if device.is_some() || probe.count.is_none_or(|count| next >= count) {
                 return probe;
@@ -68,7 +68,7 @@ impl Prober<'_> {
         }
     }
 
-    fn run(&self, order: &Order, probe: &mut Probe) {
+    fn run(&self, order: &WorkerRequest, probe: &mut Probe) {
         let mut steps = order.task.steps();
         let mut current = steps.first().cloned();
         let ending = self
@@ -97,7 +97,7 @@ impl Prober<'_> {
         }
     }
 
-    fn start(&self, order: &Order) -> std::io::Result<Child> {
+    fn start(&self, order: &WorkerRequest) -> std::io::Result<Child> {
         let mut environment = self.environment.clone();
         if let Some(links) = &order.links {
             let change =
@@ -154,14 +154,14 @@ impl Prober<'_> {
             return Err(Failure::Died(format!("could not be started: {error}")));
         }
         loop {
-            match arrivals.recv_timeout(self.patience) {
+            match arrivals.recv_timeout(self.timeout) {
                 Ok(message) => take(message),
                 Err(RecvTimeoutError::Timeout) => {
                     let _ = child.kill();
                     let _ = thread().spawn(move || child.wait());
                     return Err(Failure::Died(format!(
                         "hung, and was ended after {} s",
-                        self.patience.as_secs()
+                        self.timeout.as_secs()
                     )));
                 }
                 Err(RecvTimeoutError::Disconnected) => break,

@@ -8,7 +8,7 @@ use crate::catalog;
 use crate::model::{Check, CudaVersion, FilePath, Gpu};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
+pub(super) struct WorkerRequest {
     pub(super) task: Task,
     /// A folder that is first on the child's search path.
     pub(super) links: Option<PathBuf>,

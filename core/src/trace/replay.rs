@@ -10,7 +10,7 @@ use super::history::Call;
 use super::{Image, Obstacle, Trace, Untraced, silent};
 use crate::catalog;
 use crate::loader::{Change, Load, Loader, ObjectId, Outcome, Process};
-use crate::model::{self, Evidence, Fault, FilePath, Request, Soname, Status, text_of};
+use crate::model::{self, Basis, Fault, FilePath, Request, Soname, Status, text_of};
 
 const RTLD_NOLOAD: u32 = 0x4;
 const RTLD_GLOBAL: u32 = 0x100;
@@ -178,7 +178,7 @@ impl<'a> Player<'a> {
             self.objects.push(known.or_else(|| is_stray.then(|| self.process.adopt(&path))));
             let path = FilePath::from(crate::files::lexical(&path));
             if is_stray && index >= self.image.inherited && catalog::is_cuda(&path.name()) {
-                let (evidence, status, name) = (Evidence::Observed, Status::Ok, path.name());
+                let (evidence, status, name) = (Basis::Observed, Status::Ok, path.name());
                 self.keep(Request {
                     name,
                     evidence,
@@ -273,7 +273,7 @@ impl<'a> Player<'a> {
                 None => false,
             };
             if is_seen {
-                request.evidence = Evidence::Observed;
+                request.evidence = Basis::Observed;
                 request.error = error.cloned();
             }
             if succeeded == Some(true) && request.failed() {

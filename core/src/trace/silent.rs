@@ -14,7 +14,7 @@ use crate::model::FilePath;
 
 const SET_ID: u32 = 0o6000;
 /// As in Linux.
-const MOST_INTERPRETERS: usize = 4;
+const MAX_INTERPRETERS: usize = 4;
 
 /// A program that was not traced.
 pub struct Untraced {
@@ -66,7 +66,7 @@ pub(super) fn executable(loader: Loader, image: &Image) -> Option<PathBuf> {
             start.strip_prefix(b"#!")?.trim_ascii_start().split(u8::is_ascii_whitespace).next()?;
         Some(environment.directory.join(OsStr::from_bytes(name)))
     };
-    std::iter::successors(Some(program), interpreter).take(MOST_INTERPRETERS).last()
+    std::iter::successors(Some(program), interpreter).take(MAX_INTERPRETERS).last()
 }
 
 /// Why the shim did not speak from `executable`, if that is known. `log` is our log's variable.

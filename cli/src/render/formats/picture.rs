@@ -13,7 +13,7 @@ const LETTER: usize = 8;
 /// Where each column starts, and how many letters it holds.
 const COLUMNS: [(usize, usize); 3] = [(0, 30), (320, 28), (660, 52)];
 /// With `--all` there may be thousands. Failures come first, so none of those is cut.
-const MOST_ROWS: usize = 200;
+const MAX_ROWS: usize = 200;
 
 fn asker(request: &Request) -> String {
     request.by.as_ref().map_or("the program".to_owned(), FilePath::name)
@@ -45,8 +45,8 @@ fn edge(column: usize, from: usize, to: usize, tone: &str) -> Markup {
 
 pub(super) fn draw(report: &Report) -> Option<Markup> {
     let all = report.requests.iter().filter(|request| requests::matters(report, request));
-    let all = all.sorted_by_key(|it| (!it.is_wrong(), asker(it))).collect_vec();
-    let rows = all.iter().unique_by(|it| requests::key(it)).take(MOST_ROWS).collect_vec();
+    let all = all.sorted_by_key(|it| (!it.failed_or_wrong_file(), asker(it))).collect_vec();
+    let rows = all.iter().unique_by(|it| requests::key(it)).take(MAX_ROWS).collect_vec();
     let row_of = |request: &Request| {
         rows.iter().position(|row| requests::key(row) == requests::key(request))
     };

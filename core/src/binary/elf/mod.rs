@@ -18,7 +18,7 @@ use super::source::Reader;
 use super::{BinaryError, Result, Source};
 
 /// The most NEEDED entries or symbol versions that a file may have.
-const MOST_NAMES: usize = 4096;
+const MAX_NAMES: usize = 4096;
 
 /// A CPU architecture, by its ELF number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -159,7 +159,7 @@ impl Elf {
             None => None,
         };
         let mut strings = |tag| -> Result<Vec<OsString>> {
-            if dynamic.values(tag).count() > MOST_NAMES {
+            if dynamic.values(tag).count() > MAX_NAMES {
                 return Err(BinaryError::PastLimit("over 4,096 needed libraries"));
             }
             dynamic.values(tag).map(|at| Ok(dynamic.string(reader, at)?.to_owned())).collect()

@@ -4,7 +4,7 @@ use object::LittleEndian as LE;
 use object::elf::{self, Verdaux, Verdef, Vernaux, Verneed};
 use serde::{Deserialize, Serialize};
 
-use super::{BinaryError, Dynamic, MOST_NAMES, Reader, Result};
+use super::{BinaryError, Dynamic, MAX_NAMES, Reader, Result};
 use crate::model::text_of;
 
 /// The top bit of a version index marks a version that is not the default.
@@ -32,7 +32,7 @@ fn chain<T: object::Pod>(
 ) -> Result<Vec<(u64, T)>> {
     let mut items = Vec::new();
     while let Some(offset) = next {
-        if items.len() == MOST_NAMES {
+        if items.len() == MAX_NAMES {
             return Err(TOO_MANY);
         }
         let item = reader.item(offset, 0)?;
@@ -50,7 +50,7 @@ pub(super) fn needs(reader: &mut Reader, dynamic: &Dynamic) -> Result<Vec<Versio
         let first = Some(offset + u64::from(file.vn_aux.get(LE)));
         let versions = chain(reader, first, |it: &Vernaux<LE>| it.vna_next.get(LE))?;
         entries.extend(versions.into_iter().map(|(_, version)| (file, version)));
-        if entries.len() > MOST_NAMES {
+        if entries.len() > MAX_NAMES {
             return Err(TOO_MANY);
         }
     }

@@ -19,7 +19,9 @@ pub(super) fn explain<'a>(
     };
     let (code, summary, cause, fix) = match (known, failure, &check.library) {
         // The loader model has a better account of this.
-        (_, Failure::Unloadable(_), None) if case.requests.iter().any(Request::is_trouble) => {
+        (_, Failure::Unloadable(_), None)
+            if case.requests.iter().any(Request::is_required_failure) =>
+        {
             return None;
         }
         (Some(known), ..) => (

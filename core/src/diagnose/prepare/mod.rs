@@ -1,15 +1,15 @@
 //! Makes raw requests ready for judging: what is available, what matters, and one row for each.
 
 mod available;
-mod misfits;
 mod need;
+mod wrong_copy;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 pub use available::{find_available, infer_cuda};
-pub use misfits::find_misfits;
-pub use need::weigh;
+pub use need::mark_optional;
+pub use wrong_copy::mark_wrong_copies;
 
 use crate::catalog;
 use crate::model::{Fault, Need, Request, Status, Via};
@@ -36,9 +36,9 @@ pub fn fold(requests: Vec<Request>, all: bool) -> Vec<Request> {
                 // The first of its kind stands, since later ones only say "already loaded".
                 let weight = |it: &Request| {
                     (
-                        it.is_trouble(),
-                        it.is_misfit(),
-                        it.is_doubt(),
+                        it.is_required_failure(),
+                        it.loads_wrong_file(),
+                        it.is_uncertain_failure(),
                         it.status == Status::Ok,
                         it.need == Need::Required,
                     )
@@ -58,8 +58,8 @@ fn is_listed(request: &Request) -> bool {
     let breaks_a_load = match request.fault {
         Some(Fault::Dependency { .. }) => false,
         _ => {
-            request.is_trouble()
-                || request.is_doubt()
+            request.is_required_failure()
+                || request.is_uncertain_failure()
                 || request.failed() && request.via == Via::Needed
         }
     };

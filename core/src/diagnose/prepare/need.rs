@@ -8,7 +8,7 @@ use crate::catalog::{self, Patterns};
 use crate::model::{Fault, Need, Request, Status, Via};
 
 /// Marks what a process does without. `requests` are all of that process's, in order of time.
-pub fn weigh(requests: &mut [Request], program_failed: bool) {
+pub fn mark_optional(requests: &mut [Request], program_failed: bool) {
     let history = History::new(requests, program_failed);
     let excuses = (0..history.loads.len()).map(|index| history.excuse(index)).collect_vec();
     for (load, excuse) in requests.chunk_by_mut(same_load).zip(excuses) {
@@ -29,7 +29,7 @@ struct History<'a> {
     hits: HashMap<&'a str, Vec<(usize, &'a Request)>>,
     paths: HashSet<String>,
     /// The load that most likely ended a program that failed.
-    last_straw: Option<usize>,
+    fatal_load: Option<usize>,
 }
 
 fn failed(load: &[Request]) -> bool {
@@ -48,7 +48,7 @@ impl<'a> History<'a> {
         Self {
             hits: hits.into_group_map_by(|(_, request)| request.family()),
             paths: requests.iter().filter_map(|it| Some(it.path.as_ref()?.to_string())).collect(),
-            last_straw: loads.iter().rposition(is_broken).filter(|_| program_failed),
+            fatal_load: loads.iter().rposition(is_broken).filter(|_| program_failed),
             loads,
         }
     }
@@ -57,7 +57,7 @@ impl<'a> History<'a> {
     fn excuse(&self, index: usize) -> Option<String> {
         let load = self.loads[index];
         let call = load.first().filter(|request| request.via == Via::Dlopen);
-        if failed(load) && !concerns_cuda(load) && self.last_straw != Some(index) {
+        if failed(load) && !concerns_cuda(load) && self.fatal_load != Some(index) {
             return Some("not CUDA".to_owned());
         }
         let call = call.filter(|call| failed(load) || catalog::is_cuda(&call.name))?;

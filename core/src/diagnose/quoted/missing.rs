@@ -4,12 +4,12 @@ use itertools::Itertools;
 
 use crate::catalog;
 use crate::diagnose::{Diagnosis, Remedy, names, not_installed, subject};
-use crate::logs::{Log, Setting};
+use crate::logs::{Log, LoggedHost};
 use crate::model::{Code, CudaVersion, Finding, Fix, Request, Severity, Soname, Status, prose};
 
 /// One finding for the driver, one for CUDA and one for the rest. `all` has what loaded too.
 pub(super) fn find<'a>(log: &Log, all: &[Request], open: &[&'a Request]) -> Vec<Diagnosis<'a>> {
-    let setting = log.setting();
+    let setting = log.host();
     let missing =
         open.iter().copied().filter(|it| it.status == Status::Missing && it.harmless.is_none());
     let kind =
@@ -49,7 +49,7 @@ fn error<'a>(
         .with(fixes.into_iter().map(Remedy::Ready))
 }
 
-fn driver<'a>(requests: &[&Request], setting: &Setting) -> Diagnosis<'a> {
+fn driver<'a>(requests: &[&Request], setting: &LoggedHost) -> Diagnosis<'a> {
     let (name, decide) = (
         requests[0].file_name(),
         Fix::command("See which it is, and get the command for that machine", "cudatrace doctor"),
@@ -83,7 +83,7 @@ fn driver<'a>(requests: &[&Request], setting: &Setting) -> Diagnosis<'a> {
     error(Code::NoDriver, summary, cause, [fix])
 }
 
-fn cuda<'a>(requests: &[&'a Request], all: &[Request], setting: &Setting) -> Diagnosis<'a> {
+fn cuda<'a>(requests: &[&'a Request], all: &[Request], setting: &LoggedHost) -> Diagnosis<'a> {
     let range = |request: &Request| catalog::identify(&request.name)?.cuda();
     let loaded = all.iter().filter(|it| it.status == Status::Ok).filter_map(range);
     let loaded = loaded
@@ -159,7 +159,7 @@ fn decide(requests: &[&Request]) -> Fix {
     )
 }
 
-fn foreign<'a>(requests: &[&'a Request], setting: &Setting) -> Diagnosis<'a> {
+fn foreign<'a>(requests: &[&'a Request], setting: &LoggedHost) -> Diagnosis<'a> {
     let summary = format!("{} not found", subject(requests, "was", "were"));
     let mut providers =
         requests.iter().map(|it| Some(&catalog::framework_providing(it.file_name())?.name));
@@ -196,7 +196,7 @@ pub(super) fn add_remarks(log: &Log, diagnosis: &mut Diagnosis) {
     else {
         return;
     };
-    let setting = log.setting();
+    let setting = log.host();
     let blamed = first.by.as_ref().map(|by| format!("{} is there, and is not at fault", by.name()));
     // The number in a name is not the CUDA version, and can change within one.
     let renamed = missing.iter().exactly_one().ok().and_then(|request| {

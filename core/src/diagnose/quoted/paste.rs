@@ -6,7 +6,7 @@ use crate::logs::Log;
 use crate::model::{Code, Finding, Fix, Severity};
 
 pub(super) fn find<'a>(log: &Log, known: &[Diagnosis]) -> Option<Diagnosis<'a>> {
-    let setting = log.setting();
+    let setting = log.host();
     let (toolkit, ceiling) = (setting.toolkit?, setting.ceiling?);
     let is_too_old =
         if toolkit.major < 11 { ceiling < toolkit } else { ceiling.major < toolkit.major };

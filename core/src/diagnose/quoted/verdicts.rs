@@ -10,7 +10,8 @@ use crate::model::{Code, Fault, Finding, Fix, Request, Severity, Status};
 
 /// One finding for each tag. The lines in `settled` have a better account already.
 pub(super) fn find<'a>(log: &Log, requests: &'a [Request], settled: &[u64]) -> Vec<Diagnosis<'a>> {
-    let missing = requests.iter().filter(|it| it.status == Status::Missing && it.is_trouble());
+    let missing =
+        requests.iter().filter(|it| it.status == Status::Missing && it.is_required_failure());
     let holds = |tag: &String| match tag.as_str() {
         "missing" => missing.clone().any(|it| catalog::is_cuda(&it.name)),
         "missing-driver" => missing.clone().any(|it| catalog::is_driver(&it.name)),

@@ -7,7 +7,7 @@ use crate::catalog::{self, KnownBuild, Origin};
 use crate::model::{ComputeCapability, CudaVersion, DriverVersion, Fact, prose};
 
 /// A long table is cut to its newest rows.
-const MOST_BUILDS: usize = 8;
+const MAX_BUILDS: usize = 8;
 
 /// Lines about `term`.
 pub fn describe(term: &Term) -> Vec<Fact> {
@@ -26,7 +26,7 @@ pub fn describe(term: &Term) -> Vec<Fact> {
             )]
         }
         Term::Gpu(capability) => gpu(term, *capability),
-        Term::Framework(..) => term.builds().into_iter().tail(MOST_BUILDS).map(build).collect(),
+        Term::Framework(..) => term.builds().into_iter().tail(MAX_BUILDS).map(build).collect(),
     };
     if !term.is_known() {
         facts.push(Fact::doubt(

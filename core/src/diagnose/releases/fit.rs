@@ -8,7 +8,7 @@ use crate::model::{
     Code, ComputeCapability, CudaVersion, DriverVersion, Fact, Finding, Fix, Severity, Version,
 };
 
-const MOST_SUGGESTIONS: usize = 3;
+const MAX_SUGGESTIONS: usize = 3;
 
 /// One exact thing that a term may mean.
 #[derive(Clone, Copy)]
@@ -221,7 +221,7 @@ fn nearest(terms: &[Term]) -> Vec<Vec<Term>> {
         sets.into_iter().find(|set| best(set).1.is_empty())
     };
     let by_count = (1..=2).map(|count| {
-        (0..terms.len()).combinations(count).filter_map(change).take(MOST_SUGGESTIONS).collect_vec()
+        (0..terms.len()).combinations(count).filter_map(change).take(MAX_SUGGESTIONS).collect_vec()
     });
     by_count.into_iter().find(|sets| !sets.is_empty()).unwrap_or_default()
 }

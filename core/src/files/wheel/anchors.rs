@@ -17,7 +17,7 @@ const LONGEST_STEP: u64 = 8 * STEP;
 /// an anchor lies further from the guess than a stored block is long.
 const RUN_UP: u64 = 65 * KB;
 /// Chance gives a few hundred false starts in a step, which fail within a few bytes.
-const MOST_GUESSES: usize = 4096;
+const MAX_GUESSES: usize = 4096;
 
 /// The start of a block.
 #[derive(Clone, Copy)]
@@ -59,7 +59,7 @@ impl Anchors {
             let goal = Anchor { bit: next.bit.saturating_sub(start * 8), ..next };
             let mut budget = 4 * bytes.len();
             let holds = |guess| follow(&bytes, guess, goal, self.found.is_empty(), &mut budget);
-            match guesses(&bytes).take(MOST_GUESSES).find_map(holds) {
+            match guesses(&bytes).take(MAX_GUESSES).find_map(holds) {
                 Some(anchor) => {
                     self.found.push(Anchor { bit: start * 8 + anchor.bit, ..anchor });
                     step = STEP;

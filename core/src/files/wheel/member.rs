@@ -17,14 +17,14 @@ use serde::de::DeserializeOwned;
 
 use super::anchors::Anchors;
 use super::cursor::{CHUNK, Chunk, Cursor, index};
-use super::{KB, Manner, Zip};
+use super::{KB, ReadMode, Zip};
 use crate::binary::Source;
 
 /// Parsers step back a little, and go to and fro between a table and its strings.
 const KEPT_CHUNKS: usize = 6;
 /// A copy of the decoder takes 50 kB, and starting from one takes a millisecond for each 400 kB.
 const LEAST_SPACING: u64 = 16;
-const MOST_CHECKPOINTS: u64 = 128;
+const MAX_CHECKPOINTS: u64 = 128;
 /// A shorter skip is not worth the search for an anchor.
 const LEAST_SKIP: u64 = 4096 * KB;
 /// How far ahead of a byte its decoding starts, at first. Bytes from before the start thin out.
@@ -72,7 +72,7 @@ impl Member {
 
     /// Whether a part of it may stand for the whole.
     pub fn is_skimmed(&self) -> bool {
-        matches!(self.zip.manner, Manner::Quick(_))
+        matches!(self.zip.read_mode, ReadMode::Quick(_))
     }
 
     /// Its bytes. Unless some were skipped, reading the last of them checks its checksum.
@@ -97,8 +97,8 @@ impl Member {
         work: impl FnOnce() -> T,
     ) -> T {
         let content = (self.checksum, self.size(), self.entry.compressed_size_hint());
-        match &self.zip.manner {
-            Manner::Quick(Some(store)) => store.remember(&(content, question), work),
+        match &self.zip.read_mode {
+            ReadMode::Quick(Some(store)) => store.remember(&(content, question), work),
             _ => work(),
         }
     }
@@ -156,7 +156,7 @@ impl Member {
         }
         if cursor
             .offset
-            .is_multiple_of(CHUNK * LEAST_SPACING.max(self.size() / CHUNK / MOST_CHECKPOINTS))
+            .is_multiple_of(CHUNK * LEAST_SPACING.max(self.size() / CHUNK / MAX_CHECKPOINTS))
         {
             lock(&self.checkpoints).entry(cursor.offset).or_insert_with(|| cursor.clone());
         }

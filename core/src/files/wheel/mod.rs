@@ -20,7 +20,7 @@ use crate::store::Store;
 const KB: u64 = if cfg!(fuzzing) { 1 } else { 1024 };
 
 /// TensorFlow has 15,000.
-const MOST_MEMBERS: usize = 500_000;
+const MAX_MEMBERS: usize = 500_000;
 /// The largest real wheel unpacks to 7 GB.
 const LARGEST_UNPACKED: u64 = 100 << 30;
 /// TensorFlow's deepest file is 15 folders down.
@@ -62,7 +62,7 @@ impl From<rawzip::Error> for WheelError {
 
 /// How a wheel is read.
 #[derive(Clone)]
-pub enum Manner {
+pub enum ReadMode {
     /// Every member from end to end.
     Thorough,
     /// Only what decides the verdict, and not even that if this store has the facts.
@@ -72,7 +72,7 @@ pub enum Manner {
 /// What the members of one wheel share.
 struct Zip {
     archive: ZipArchive<Archive>,
-    manner: Manner,
+    read_mode: ReadMode,
 }
 
 /// A wheel's list of files.
@@ -85,7 +85,7 @@ pub struct Wheel {
 
 impl Wheel {
     /// Reads the zip directory of `archive`.
-    pub fn open(archive: Archive, manner: Manner) -> Result<Self, WheelError> {
+    pub fn open(archive: Archive, read_mode: ReadMode) -> Result<Self, WheelError> {
         let size = archive.size()?;
         let start = archive.read(0..size.min(512), 0)?;
         let mut buffer = vec![0; RECOMMENDED_BUFFER_SIZE];
@@ -95,7 +95,7 @@ impl Wheel {
         // One request for all of the directory.
         let directory = archive.directory_offset().min(size - 1);
         archive.get_ref().read(directory..directory + 1, size)?;
-        let zip = Arc::new(Zip { archive, manner });
+        let zip = Arc::new(Zip { archive, read_mode });
         let (mut members, mut unpacked) = (Vec::new(), 0_u64);
         let mut entries = zip.archive.entries(&mut buffer);
         while let Some(entry) = entries.next_entry()? {
@@ -108,8 +108,8 @@ impl Wheel {
                     "{name} is compressed with {}",
                     entry.compression_method()
                 )));
-            } else if members.len() == MOST_MEMBERS {
-                return Err(WheelError::Excessive(format!("has more than {MOST_MEMBERS} files")));
+            } else if members.len() == MAX_MEMBERS {
+                return Err(WheelError::Excessive(format!("has more than {MAX_MEMBERS} files")));
             } else if unpacked > LARGEST_UNPACKED {
                 return Err(WheelError::Excessive(format!(
                     "unpacks to more than {} GB",

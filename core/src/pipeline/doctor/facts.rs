@@ -8,26 +8,26 @@ use crate::catalog;
 use crate::diagnose::Case;
 use crate::host::{Compilers, Family, Machine, Presence};
 use crate::model::{Fact, Gpu, Status, prose, text_of};
-use crate::pipeline::target::Stage;
+use crate::pipeline::target::TargetSystem;
 
-pub(super) fn of(case: &Case, stage: &Stage) -> Vec<Fact> {
+pub(super) fn of(case: &Case, system: &TargetSystem) -> Vec<Fact> {
     let machine = case.machine;
-    let mut facts = vec![system(machine), gpus(machine)];
+    let mut facts = vec![platform(machine), gpus(machine)];
     facts.extend(kernel(machine));
     facts.push(driver(case));
-    let visible = stage.environment.reported().remove("CUDA_VISIBLE_DEVICES");
+    let visible = system.environment.reported().remove("CUDA_VISIBLE_DEVICES");
     facts.extend(
         visible.map(|value| Fact::new("visible", format!("CUDA_VISIBLE_DEVICES is `{value}`"))),
     );
     facts.extend(machine.compilers.iter().flat_map(|compilers| toolkits(case, compilers)));
     facts.extend(
-        ["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| dead_entries(stage, name)),
+        ["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| dead_entries(system, name)),
     );
-    facts.extend(python(case, stage));
+    facts.extend(python(case, system));
     facts
 }
 
-fn system(machine: &Machine) -> Fact {
+fn platform(machine: &Machine) -> Fact {
     let (platform, host) = (&machine.platform, &machine.summary);
     let kinds = [
         (platform.container, "in a container"),
@@ -188,12 +188,12 @@ fn toolkits(case: &Case, compilers: &Compilers) -> Vec<Fact> {
 }
 
 /// Most shells have a dead entry or two on `PATH`, and only those for CUDA are our business.
-fn dead_entries(stage: &Stage, name: &str) -> Option<Fact> {
+fn dead_entries(system: &TargetSystem, name: &str) -> Option<Fact> {
     let is_ours = |entry: &String| {
-        name != "PATH" || stage.is_here && ["cuda", "nvidia"].iter().any(|it| entry.contains(it))
+        name != "PATH" || system.is_here && ["cuda", "nvidia"].iter().any(|it| entry.contains(it))
     };
-    let dead = stage.environment.folders(name).unique().filter_map(|entry| {
-        let reason = match stage.files.obstacle(&entry)? {
+    let dead = system.environment.folders(name).unique().filter_map(|entry| {
+        let reason = match system.files.obstacle(&entry)? {
             ErrorKind::NotFound => "does not exist",
             ErrorKind::NotADirectory => "is not a folder",
             _ => "cannot be read",
@@ -204,7 +204,7 @@ fn dead_entries(stage: &Stage, name: &str) -> Option<Fact> {
     (!dead.is_empty()).then(|| Fact::doubt("paths", format!("{name} has {dead}")))
 }
 
-fn python(case: &Case, stage: &Stage) -> Vec<Fact> {
+fn python(case: &Case, system: &TargetSystem) -> Vec<Fact> {
     let Some(python) = case
         .machine
         .pythons
@@ -228,7 +228,7 @@ fn python(case: &Case, stage: &Stage) -> Vec<Fact> {
             }
         });
     let packages = Some(prose::some_of(builds, 6)).filter(|it| !it.is_empty());
-    let unreadable = python.sites.iter().filter(|site| stage.files.obstacle(site).is_some());
+    let unreadable = python.sites.iter().filter(|site| system.files.obstacle(site).is_some());
     let is_damaged = |it: &&crate::host::Distribution| {
         it.libraries.is_empty()
             && (catalog::framework(&it.name).is_some()

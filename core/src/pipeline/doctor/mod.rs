@@ -14,9 +14,9 @@ use crate::smoke::tool;
 
 /// The machine and its Python environment, as this shell sees them or as process `pid` does.
 pub fn doctor(target: &Target, pid: Option<u32>) -> Result<Report, InputError> {
-    let mut stage = target.stage()?;
-    let shell = stage.environment.clone();
-    let (running, lost) = match pid.map(|pid| (pid, Running::read(&stage.files, pid))) {
+    let mut system = target.system()?;
+    let shell = system.environment.clone();
+    let (running, lost) = match pid.map(|pid| (pid, Running::read(&system.files, pid))) {
         Some((pid, Err(reason))) => (
             None,
             Some(Fact::doubt(
@@ -27,15 +27,15 @@ pub fn doctor(target: &Target, pid: Option<u32>) -> Result<Report, InputError> {
         read => (read.and_then(|(_, running)| running.ok()), None),
     };
     if let Some(running) = &running {
-        stage.environment = running.environment.clone();
+        system.environment = running.environment.clone();
     }
-    let files = &stage.files;
+    let files = &system.files;
     let python = match running.as_ref().filter(|_| target.python.is_none()) {
         Some(running) => process::python(files, running),
-        None => target.python(&stage)?,
+        None => target.python(&system)?,
     };
-    let mut compilers = Compilers::read(files, &stage.environment, python.as_ref());
-    if stage.is_here {
+    let mut compilers = Compilers::read(files, &system.environment, python.as_ref());
+    if system.is_here {
         tool::ask_versions(&mut compilers);
     }
     let installed =
@@ -44,13 +44,13 @@ pub fn doctor(target: &Target, pid: Option<u32>) -> Result<Report, InputError> {
     let loaded = running.iter().flat_map(|it| process::requests(files, it)).collect_vec();
     let folders = loaded.iter().filter_map(|it| Some(it.path.as_ref()?.folder().to_path_buf()));
     let folders = folders.chain(shell.folders("LD_LIBRARY_PATH")).collect();
-    let mut machine = target.survey(&stage, files, Vec::from_iter(python), folders);
+    let mut machine = target.survey(&system, files, Vec::from_iter(python), folders);
     machine.compilers = Some(compilers);
     machine.environments.insert(0, shell.clone());
 
-    let mut hearing = Hearing::new(&stage, files, machine, subjects, Scope::Machine);
+    let mut hearing = Hearing::new(&system, files, machine, subjects, Scope::Machine);
     hearing.loaded = loaded;
-    let mut report = hearing.report("doctor", |_| Vec::new(), |case| facts::of(case, &stage));
+    let mut report = hearing.report("doctor", |_| Vec::new(), |case| facts::of(case, &system));
     report.facts.extend(lost);
     running.iter().for_each(|running| process::complete(&mut report, running, &shell));
     Ok(report)

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::catalog;
 use crate::files::Files;
 use crate::host::{Environment, Python, Running};
-use crate::model::{Evidence, Fact, FilePath, Process, Report, Request, Status, prose, text_of};
+use crate::model::{Basis, Fact, FilePath, Process, Report, Request, Status, prose, text_of};
 
 /// Its Python environment, with any other folder that it has imported a library from.
 pub(super) fn python(files: &Files, running: &Running) -> Option<Python> {
@@ -32,7 +32,7 @@ pub(super) fn requests(files: &Files, running: &Running) -> Vec<Request> {
         Request {
             name: soname.map_or_else(|| path.name(), text_of),
             process: Some(running.pid),
-            evidence: Evidence::Observed,
+            evidence: Basis::Observed,
             status: Status::Ok,
             path: Some(path),
             count: 1,

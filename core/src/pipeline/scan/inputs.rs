@@ -6,15 +6,15 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use crate::binary::BinaryError;
-use crate::files::{Archive, Files, Manner, OpenError, Wheel};
-use crate::host::{Distribution, Python, Supply, normalise};
+use crate::files::{Archive, Files, OpenError, ReadMode, Wheel};
+use crate::host::{Distribution, Python, WheelSource, normalise};
 use crate::model::text_of;
-use crate::pipeline::target::Stage;
+use crate::pipeline::target::TargetSystem;
 use crate::pipeline::{InputError, Scan};
 use crate::remote::Remote;
 
 /// The most files that are looked at under one folder.
-const MOST_FILES: usize = 200_000;
+const MAX_FILES: usize = 200_000;
 
 pub(super) enum Input {
     Wheel(WheelInput),
@@ -32,7 +32,7 @@ pub(super) struct WheelInput {
     pub(super) name: String,
     pub(super) wheel: Wheel,
     pub(super) extras: Vec<String>,
-    pub(super) supply: Supply,
+    pub(super) supply: WheelSource,
     /// Whether the user asked for it, rather than for something that requires it.
     pub(super) is_named: bool,
     pub(super) remote: Option<Arc<Remote>>,
@@ -40,10 +40,14 @@ pub(super) struct WheelInput {
 
 impl WheelInput {
     /// The wheel in `archive`, which is at `path`.
-    pub(super) fn open(path: &Path, archive: Archive, manner: &Manner) -> Result<Self, InputError> {
+    pub(super) fn open(
+        path: &Path,
+        archive: Archive,
+        read_mode: &ReadMode,
+    ) -> Result<Self, InputError> {
         let remote =
             if let Archive::Remote(remote) = &archive { Some(Arc::clone(remote)) } else { None };
-        let wheel = Wheel::open(archive, manner.clone()).map_err(|error| {
+        let wheel = Wheel::open(archive, read_mode.clone()).map_err(|error| {
             match remote.as_ref().and_then(|it| it.failure()) {
                 Some(failure) => InputError::new(path, failure),
                 None => InputError::new(path, error),
@@ -55,7 +59,7 @@ impl WheelInput {
                 "is not a wheel: its .dist-info folder has no version in its name",
             )
         })?;
-        let supply = Supply::Address(text_of(path));
+        let supply = WheelSource::Address(text_of(path));
         Ok(Self {
             path: path.into(),
             name,
@@ -68,7 +72,7 @@ impl WheelInput {
     }
 
     /// The wheel in the file at `path`.
-    pub(super) fn local(path: &Path, manner: &Manner) -> Result<Self, InputError> {
+    pub(super) fn local(path: &Path, read_mode: &ReadMode) -> Result<Self, InputError> {
         // Opening a pipe would wait for ever.
         let open = |metadata: std::fs::Metadata| match metadata.is_file() {
             true => std::fs::File::open(path),
@@ -78,13 +82,18 @@ impl WheelInput {
             .metadata()
             .and_then(open)
             .map_err(|error| InputError::new(path, OpenError::from(error)))?;
-        let supply = Supply::Address(text_of(std::path::absolute(path).unwrap_or(path.into())));
-        Ok(Self { supply, ..Self::open(path, Archive::Local(file.into()), manner)? })
+        let supply =
+            WheelSource::Address(text_of(std::path::absolute(path).unwrap_or(path.into())));
+        Ok(Self { supply, ..Self::open(path, Archive::Local(file.into()), read_mode)? })
     }
 }
 
 /// The inputs that `word` names, or why one of them cannot be used.
-pub(super) fn resolve(word: &Path, scan: &Scan, stage: &Stage) -> Vec<Result<Input, InputError>> {
+pub(super) fn resolve(
+    word: &Path,
+    scan: &Scan,
+    system: &TargetSystem,
+) -> Vec<Result<Input, InputError>> {
     let (path, extras) = split_extras(word);
     // A pattern with an extra after it has to be quoted, so the shell leaves it to us.
     let pattern = path.to_str().filter(|it| it.contains(['*', '?']) && !path.exists());
@@ -97,7 +106,7 @@ pub(super) fn resolve(word: &Path, scan: &Scan, stage: &Stage) -> Vec<Result<Inp
     let paths = paths
         .into_iter()
         .flat_map(|path| Some(wheels_in(&path)).filter(|it| !it.is_empty()).unwrap_or(vec![path]));
-    paths.map(|path| one(&path, &extras, scan, stage)).collect()
+    paths.map(|path| one(&path, &extras, scan, system)).collect()
 }
 
 pub(super) fn split_extras(word: &Path) -> (PathBuf, Vec<String>) {
@@ -114,13 +123,18 @@ pub(super) fn split_extras(word: &Path) -> (PathBuf, Vec<String>) {
     }
 }
 
-fn one(path: &Path, extras: &[String], scan: &Scan, stage: &Stage) -> Result<Input, InputError> {
-    let (files, inside) = (&stage.files, scan.target.inside(stage, path));
+fn one(
+    path: &Path,
+    extras: &[String],
+    scan: &Scan,
+    system: &TargetSystem,
+) -> Result<Input, InputError> {
+    let (files, inside) = (&system.files, scan.target.inside(system, path));
     let name = text_of(path).to_lowercase();
     let is_archive = [".whl", ".zip", ".gz", ".tgz"].iter().any(|end| name.ends_with(end))
         || files.read_start(&inside, 4).is_ok_and(|start| start == b"PK\x03\x04");
     if is_archive && !path.is_dir() {
-        return WheelInput::local(path, &scan.manner)
+        return WheelInput::local(path, &scan.read_mode)
             .map(|it| Input::Wheel(WheelInput { extras: extras.to_vec(), ..it }));
     }
     if !extras.is_empty() && files.exists(&inside) {
@@ -157,9 +171,9 @@ fn binaries_under(files: &Files, folder: PathBuf) -> Result<Vec<PathBuf>, String
     let (mut pending, mut binaries, mut seen) = (vec![folder], Vec::new(), 0);
     while let Some(path) = pending.pop() {
         seen += 1;
-        if seen > MOST_FILES {
+        if seen > MAX_FILES {
             return Err(format!(
-                "has more than {MOST_FILES} files; name a package or an environment in it"
+                "has more than {MAX_FILES} files; name a package or an environment in it"
             ));
         } else if files.link_target(&path).is_some() {
         } else if files.is_folder(&path) {

@@ -1,22 +1,22 @@
 //! `cudatrace scan`.
 
 mod inputs;
-mod orders;
 mod parallel;
 mod reading;
+mod remote_targets;
 
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
 use self::inputs::{Input, WheelInput};
-use self::orders::Order;
-use self::reading::Reading;
-use super::target::Stage;
+use self::reading::WheelContents;
+use self::remote_targets::RemoteTarget;
+use super::target::TargetSystem;
 use super::{InputError, Target, judge};
 use crate::diagnose::scanning;
-use crate::files::{Files, Manner};
-use crate::host::{Distribution, Installed, Python, Supply, normalise};
+use crate::files::{Files, ReadMode};
+use crate::host::{Distribution, Installed, Python, WheelSource, normalise};
 use crate::model::{self, FilePath, Finding, Report, prose, text_of};
 use crate::predict::{self, Staged, Subject};
 use crate::store::Store;
@@ -31,7 +31,7 @@ pub struct Scan<'a> {
     /// Files of requirements.
     pub lists: &'a [PathBuf],
     /// How to read wheels.
-    pub manner: Manner,
+    pub read_mode: ReadMode,
     /// Where the bytes of remote wheels may go.
     pub downloads: Option<&'a Store>,
     /// The machine.
@@ -66,33 +66,39 @@ pub fn scan(scan: &Scan) -> (Option<Report>, Vec<InputError>) {
 }
 
 fn gather(scan: &Scan, errors: &mut Vec<InputError>) -> Result<Option<Report>, InputError> {
-    let stage = scan.target.stage()?;
-    let (mut inputs, mut orders) =
-        (Vec::new(), scan.lists.iter().map(|path| Order::List(path)).collect_vec());
+    let system = scan.target.system()?;
+    let (mut inputs, mut remote_targets) =
+        (Vec::new(), scan.lists.iter().map(|path| RemoteTarget::List(path)).collect_vec());
     let mut take = |result: Result<Input, InputError>, inputs: &mut Vec<Input>| match result {
         Ok(input) => inputs.push(input),
         Err(error) => errors.push(error),
     };
     for word in scan.words.iter().unique() {
-        match Order::of(word, scan, &stage) {
-            Some(order) => orders.push(order),
+        match RemoteTarget::of(word, scan, &system) {
+            Some(target) => remote_targets.push(target),
             None => {
-                inputs::resolve(word, scan, &stage)
+                inputs::resolve(word, scan, &system)
                     .into_iter()
                     .for_each(|it| take(it, &mut inputs));
             }
         }
     }
-    if !orders.is_empty() {
-        let wheels = orders::fill(&orders, scan, &stage, &environment(scan, &stage, &inputs)?.0);
+    if !remote_targets.is_empty() {
+        let wheels = remote_targets::fill(
+            &remote_targets,
+            scan,
+            &system,
+            &environment(scan, &system, &inputs)?.0,
+        );
         wheels.into_iter().for_each(|it| take(it.map(Input::Wheel), &mut inputs));
     }
     let wheels = inputs
         .iter()
         .filter_map(|it| if let Input::Wheel(wheel) = it { Some(wheel) } else { None })
         .collect_vec();
-    let has_set = wheels.iter().any(|input| matches!(input.supply, Supply::Index));
-    let titles = orders.iter().filter(|_| has_set).filter_map(Order::title).collect_vec();
+    let has_set = wheels.iter().any(|input| matches!(input.supply, WheelSource::Index));
+    let titles =
+        remote_targets.iter().filter(|_| has_set).filter_map(RemoteTarget::title).collect_vec();
     // Whatever was judged without some bytes of a wheel is not to be trusted.
     let lost = || {
         let failure = |input: &&WheelInput| {
@@ -100,7 +106,7 @@ fn gather(scan: &Scan, errors: &mut Vec<InputError>) -> Result<Option<Report>, I
         };
         wheels.iter().find_map(failure).map_or(Ok(()), Err)
     };
-    let readings = reading::read(&stage.files, &wheels, |done, total| {
+    let readings = reading::read(&system.files, &wheels, |done, total| {
         (scan.progress)(Progress::Reading(done, total));
     });
     lost()?;
@@ -111,7 +117,7 @@ fn gather(scan: &Scan, errors: &mut Vec<InputError>) -> Result<Option<Report>, I
     for round in 0..rounds {
         let wheels = by_name.values().map(|versions| versions[round.min(versions.len() - 1)]);
         let wheels = wheels.sorted_by_key(|(wheel, _)| &wheel.path).collect_vec();
-        match (judge_together(scan, &stage, &inputs, &wheels, titles.clone()), &mut report) {
+        match (judge_together(scan, &system, &inputs, &wheels, titles.clone()), &mut report) {
             (Ok(next), Some(report)) => report.merge(next),
             (Ok(first), None) => report = Some(first),
             (Err(error), _) => errors.push(error),
@@ -120,7 +126,7 @@ fn gather(scan: &Scan, errors: &mut Vec<InputError>) -> Result<Option<Report>, I
     lost()?;
     let remotes = wheels.iter().filter_map(|input| input.remote.as_ref());
     let reading = (!wheels.is_empty()).then(|| model::Reading {
-        thorough: matches!(scan.manner, Manner::Thorough),
+        thorough: matches!(scan.read_mode, ReadMode::Thorough),
         wheels: wheels.len(),
         remote_bytes: remotes.clone().map(|remote| remote.size()).fold(0, u64::saturating_add),
         fetched_bytes: remotes.map(|remote| remote.fetched()).sum(),
@@ -130,13 +136,13 @@ fn gather(scan: &Scan, errors: &mut Vec<InputError>) -> Result<Option<Report>, I
 
 fn judge_together(
     scan: &Scan,
-    stage: &Stage,
+    system: &TargetSystem,
     inputs: &[Input],
-    wheels: &[(&WheelInput, &Reading)],
+    wheels: &[(&WheelInput, &WheelContents)],
     mut targets: Vec<String>,
 ) -> Result<Report, InputError> {
-    let (mut files, cpu) = (stage.files.clone(), stage.setup.architecture);
-    let (mut python, whole) = environment(scan, stage, inputs)?;
+    let (mut files, cpu) = (system.files.clone(), system.setup.architecture);
+    let (mut python, whole) = environment(scan, system, inputs)?;
     let (mut staged, mut remarks) = (Vec::new(), Vec::<Finding>::new());
     for (input, reading) in wheels {
         let laid = predict::lay_wheel(
@@ -157,7 +163,7 @@ fn judge_together(
         let is_shared =
             |path| wheels.iter().filter(|(_, other)| other.binaries.contains(path)).count() > 1;
         laid.subject.is_named = input.is_named || reading.users.iter().any(is_shared);
-        if matches!(input.supply, Supply::Address(_)) {
+        if matches!(input.supply, WheelSource::Address(_)) {
             targets.push(if input.extras.is_empty() {
                 name
             } else {
@@ -190,7 +196,7 @@ fn judge_together(
                     .filter_map(|it| Some((it.as_path().into(), inputs::fault(&files, it)?)));
                 remarks.extend(scanning::incomplete(&text_of(path), &damaged.collect_vec()));
                 staged.push(Staged {
-                    subject: loose(&files, stage, &python, path, binaries),
+                    subject: loose(&files, system, &python, path, binaries),
                     other_python: None,
                 });
                 targets.push(text_of(path));
@@ -213,8 +219,9 @@ fn judge_together(
         .flat_map(|it| &it.binaries)
         .filter_map(|it| it.parent());
     let folders = folders.unique().flat_map(super::folders_near).collect();
-    let machine = scan.target.survey(stage, &files, vec![python], folders);
-    let mut hearing = judge::Hearing::new(stage, &files, machine, subjects, judge::Scope::Packages);
+    let machine = scan.target.survey(system, &files, vec![python], folders);
+    let mut hearing =
+        judge::Hearing::new(system, &files, machine, subjects, judge::Scope::Packages);
     (hearing.smoke, hearing.all) = (scan.smoke, scan.all);
     let report = hearing.report(
         "scan",
@@ -234,10 +241,10 @@ fn judge_together(
 /// The Python environment that everything is judged in, and its folders that are targets as a whole.
 fn environment(
     scan: &Scan,
-    stage: &Stage,
+    system: &TargetSystem,
     inputs: &[Input],
 ) -> Result<(Python, Vec<PathBuf>), InputError> {
-    let files = &stage.files;
+    let files = &system.files;
     let mut named = inputs
         .iter()
         .filter_map(|it| if let Input::Environment(path) = it { Some(path.clone()) } else { None });
@@ -257,8 +264,8 @@ fn environment(
     let around =
         sites.clone().find_map(|site| Python::interpreter_in(files, site.ancestors().nth(3)?));
     let mut python = match first.clone().or(around.filter(|_| scan.target.python.is_none())) {
-        Some(interpreter) => Python::of_interpreter(files, &interpreter, &stage.environment),
-        None => scan.target.python(stage)?.unwrap_or_default(),
+        Some(interpreter) => Python::of_interpreter(files, &interpreter, &system.environment),
+        None => scan.target.python(system)?.unwrap_or_default(),
     };
     let mut whole = if first.is_some() { python.sites.clone() } else { Vec::new() };
     whole.extend(
@@ -289,7 +296,7 @@ fn check_extras(input: &WheelInput, distribution: &Distribution) -> Result<(), I
 /// Binaries that the user named by path. They may be a part of something installed.
 fn loose(
     files: &Files,
-    stage: &Stage,
+    system: &TargetSystem,
     python: &Python,
     path: &Path,
     binaries: &[PathBuf],
@@ -312,7 +319,7 @@ fn loose(
     };
     let platforms = binaries.iter().filter_map(platform).collect_vec();
     let foreign =
-        platforms.first().filter(|_| !platforms.contains(&stage.setup.architecture.name()));
+        platforms.first().filter(|_| !platforms.contains(&system.setup.architecture.name()));
     Subject {
         distribution,
         binaries: binaries.to_vec(),

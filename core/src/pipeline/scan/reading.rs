@@ -16,7 +16,7 @@ use crate::files::{Files, Member};
 use crate::model::FilePath;
 
 /// One member dominates every real wheel, so more threads than this only cost memory.
-const MOST_THREADS: usize = 8;
+const MAX_THREADS: usize = 8;
 /// From this size, the two ends of a member are worth a thread each.
 const LARGE: u64 = 128 << 20;
 /// No program is smaller.
@@ -24,7 +24,7 @@ const SMALLEST_PROGRAM: u64 = 1024;
 
 /// What the pass found in one wheel, by paths under site-packages.
 #[derive(Default)]
-pub(super) struct Reading {
+pub(super) struct WheelContents {
     pub(super) binaries: Vec<PathBuf>,
     /// Those of them that link against CUDA.
     pub(super) users: Vec<PathBuf>,
@@ -57,7 +57,7 @@ pub(super) fn read(
     files: &Files,
     wheels: &[&WheelInput],
     progress: impl Fn(u64, u64),
-) -> Vec<Reading> {
+) -> Vec<WheelContents> {
     let jobs = wheels.iter().enumerate().flat_map(|(wheel, input)| {
         input.wheel.members.iter().flat_map(move |(path, member)| {
             tasks(input, path, member).iter().map(move |task| Job {
@@ -76,7 +76,7 @@ pub(super) fn read(
     };
     let threads = match wheels.iter().any(|input| input.remote.is_some()) {
         true => CONNECTIONS,
-        false => std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS),
+        false => std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS),
     };
     let work = |job: &Job| {
         let result = job.run(files);
@@ -85,7 +85,7 @@ pub(super) fn read(
     };
     let results =
         in_parallel(&jobs, threads, work, || progress(sum(done), sum(|job| job.member.size())));
-    let mut readings = wheels.iter().map(|_| Reading::default()).collect_vec();
+    let mut readings = wheels.iter().map(|_| WheelContents::default()).collect_vec();
     for (job, result) in jobs.iter().zip(results).sorted_by_key(|(job, _)| job.path) {
         match result {
             Ok(Some(links)) => {

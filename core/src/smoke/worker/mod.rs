@@ -12,7 +12,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use self::driver::Driver;
 use self::gpu::Context;
-use super::protocol::{Failure, Libraries, Message, Order, Step, Task};
+use super::protocol::{Failure, Libraries, Message, Step, Task, WorkerRequest};
 use crate::model::{CheckResult, CudaVersion};
 
 /// The oldest driver whose functions cudarc can rely on.
@@ -85,7 +85,7 @@ impl Reporter<'_> {
 /// Carries out `order`, which the parent wrote, and tells it all through `parent`.
 pub fn serve(order: &str, parent: &mut dyn Write) {
     std::panic::set_hook(Box::new(|_| {}));
-    let Ok(order) = serde_json::from_str::<Order>(order) else { return };
+    let Ok(order) = serde_json::from_str::<WorkerRequest>(order) else { return };
     let reporter = &mut Reporter(parent);
     let Some((driver, count)) = reporter.check(&Step::new("driver", None, None), Driver::start)
     else {

@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{Workshop, shell};
+use super::{FixPlanner, shell};
 use crate::catalog;
 use crate::loader::Change;
 use crate::model::{Fix, Library, Request, Rule, Soname, Status, prose};
 
 /// A library that has just come within reach may need others that are not; real chains are short.
-const MOST_ROUNDS: usize = 6;
+const MAX_ROUNDS: usize = 6;
 
 /// The ways to make a copy win, narrowest in effect last.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +25,7 @@ enum Way {
 
 /// The narrowest change that cures `requests` and makes no file outside `folder`.
 pub(super) fn in_private(
-    workshop: &Workshop,
+    planner: &FixPlanner,
     requests: &[&Request],
     folder: &Path,
 ) -> Option<Change> {
@@ -33,11 +33,11 @@ pub(super) fn in_private(
         |change: &Change| change.links.iter().all(|(link, _)| link.starts_with(folder));
     let attempts = [Way::Links, Way::Preload]
         .into_iter()
-        .filter_map(|way| attempt(workshop, requests, way, folder));
+        .filter_map(|way| attempt(planner, requests, way, folder));
     attempts.filter(|(_, works)| *works).map(|(change, _)| change).find(stays_inside)
 }
 
-pub(super) fn drop_entries(workshop: &Workshop, requests: &[&Request]) -> Option<Fix> {
+pub(super) fn drop_entries(planner: &FixPlanner, requests: &[&Request]) -> Option<Fix> {
     let folder = |it: &&Request| {
         Some(
             it.tried
@@ -49,19 +49,19 @@ pub(super) fn drop_entries(workshop: &Workshop, requests: &[&Request]) -> Option
     };
     let remove: Vec<PathBuf> = requests.iter().map(folder).collect::<Option<_>>()?;
     let change = Change { remove, ..Change::default() };
-    let is_ours = change.kept(workshop.environment) != Change::default().kept(workshop.environment);
-    let works = is_ours && workshop.rehearsal.failures(&change, requests).is_empty();
+    let is_ours = change.kept(planner.environment) != Change::default().kept(planner.environment);
+    let works = is_ours && planner.check.failures(&change, requests).is_empty();
     let entries =
         prose::agree(change.remove.iter().unique().count(), "that entry", "those entries");
     works.then(|| {
-        fix(workshop, format!("Take {entries} off LD_LIBRARY_PATH"), &change, requests, true)
+        fix(planner, format!("Take {entries} off LD_LIBRARY_PATH"), &change, requests, true)
     })
 }
 
-pub(super) fn right_copies(workshop: &Workshop, requests: &[&Request]) -> Option<Fix> {
-    let folder = &workshop.private_folder("cuda-links");
+pub(super) fn right_copies(planner: &FixPlanner, requests: &[&Request]) -> Option<Fix> {
+    let folder = &planner.private_folder("cuda-links");
     let attempts = [Way::Folders, Way::Links, Way::Preload]
-        .map(|way| move || attempt(workshop, requests, way, folder));
+        .map(|way| move || attempt(planner, requests, way, folder));
     let checked = attempts.iter().find_map(|attempt| attempt().filter(|(_, works)| *works));
     let (change, works) = checked.or_else(attempts[0])?;
     let summary = match &change {
@@ -78,28 +78,28 @@ pub(super) fn right_copies(workshop: &Workshop, requests: &[&Request]) -> Option
             "Put their folders first on LD_LIBRARY_PATH",
         ),
     };
-    Some(fix(workshop, summary.to_owned(), &change, requests, works))
+    Some(fix(planner, summary.to_owned(), &change, requests, works))
 }
 
 /// The change that reaches the best copy for each request in one way, and whether it works.
 fn attempt(
-    workshop: &Workshop,
+    planner: &FixPlanner,
     requests: &[&Request],
     way: Way,
     folder: &Path,
 ) -> Option<(Change, bool)> {
     let mut change = Change::default();
     for request in requests {
-        reach(workshop, &mut change, request, request.alternatives().next()?, way, folder);
+        reach(planner, &mut change, request, request.alternatives().next()?, way, folder);
     }
-    for _ in 0..MOST_ROUNDS {
-        let failures = workshop.rehearsal.failures(&change, requests);
+    for _ in 0..MAX_ROUNDS {
+        let failures = planner.check.failures(&change, requests);
         let before = change.clone();
         for request in failures
             .iter()
             .filter(|it| it.status != Status::Ok && it.via == crate::model::Via::Needed)
         {
-            let copies = workshop.case.machine.copies_of(&request.name);
+            let copies = planner.case.machine.copies_of(&request.name);
             let usable =
                 copies.iter().filter(|it| it.unusable.is_none() && it.is_named(&request.name));
             // A library's best companions are those that were installed with it.
@@ -116,7 +116,7 @@ fn attempt(
                 .min_by_key(shared)
                 .filter(|_| !requests.iter().any(|it| it.name == request.name))
             {
-                reach(workshop, &mut change, request, copy, way, folder);
+                reach(planner, &mut change, request, copy, way, folder);
             }
         }
         if change == before {
@@ -127,7 +127,7 @@ fn attempt(
 }
 
 fn reach(
-    workshop: &Workshop,
+    planner: &FixPlanner,
     change: &mut Change,
     request: &Request,
     copy: &Library,
@@ -153,7 +153,7 @@ fn reach(
     } else {
         add(&mut change.links, (folder.join(name), path));
         add(&mut change.prepend, folder.to_owned());
-        for companion in companions(workshop, request, copy) {
+        for companion in companions(planner, request, copy) {
             if change.links.iter().all(|(link, _)| !link.ends_with(&companion.soname)) {
                 change.links.push((folder.join(&companion.soname), companion.path.to_path_buf()));
             }
@@ -164,7 +164,7 @@ fn reach(
 /// The rest of a copy's product. It opens those from its own folder, and through a link, `$ORIGIN`
 /// is the link's folder.
 fn companions<'a>(
-    workshop: &'a Workshop,
+    planner: &'a FixPlanner,
     request: &Request,
     copy: &'a Library,
 ) -> impl Iterator<Item = &'a Library> {
@@ -173,7 +173,7 @@ fn companions<'a>(
     // The driver finds its own by the usual search, unless a wrong driver is in the way.
     let has_any = product(copy).is_some()
         && (!catalog::is_driver(&copy.soname) || request.status == Status::Ok);
-    workshop.case.machine.libraries.iter().filter(move |other| {
+    planner.case.machine.libraries.iter().filter(move |other| {
         has_any
             && other.path.parent() == copy.path.parent()
             && other.soname != copy.soname
@@ -184,15 +184,15 @@ fn companions<'a>(
 }
 
 fn fix(
-    workshop: &Workshop,
+    planner: &FixPlanner,
     summary: String,
     change: &Change,
     requests: &[&Request],
     works: bool,
 ) -> Fix {
-    let ours = crate::model::text_of(workshop.environment.value("LD_LIBRARY_PATH"));
+    let ours = crate::model::text_of(planner.environment.value("LD_LIBRARY_PATH"));
     let theirs =
-        |request: &&Request| workshop.case.variable(request, "LD_LIBRARY_PATH").unwrap_or_default();
+        |request: &&Request| planner.case.variable(request, "LD_LIBRARY_PATH").unwrap_or_default();
     // A launcher that sets the variable may throw ours away, and we cannot see whether it would.
     let is_inherited =
         requests.iter().all(|request| request.process.is_none() || theirs(request) == ours);
@@ -202,6 +202,6 @@ fn fix(
     };
     Fix {
         checked: works && is_inherited,
-        ..Fix::command(summary, shell::command(change, workshop.environment))
+        ..Fix::command(summary, shell::command(change, planner.environment))
     }
 }

@@ -5,13 +5,13 @@ use std::path::Path;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::Scene;
+use super::PredictContext;
 use crate::loader::{ObjectId, Process};
 use crate::model::{Code, FilePath, Report, Request, Via};
 
 /// One load of an earlier run. Only the question is kept, since the answer may have changed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Recalled {
+pub struct PreviousLoad {
     /// The program that made it.
     program: FilePath,
     /// The library that asked, if it was not the program.
@@ -20,7 +20,7 @@ pub struct Recalled {
     name: String,
 }
 
-impl Recalled {
+impl PreviousLoad {
     /// The start of `program`, which needs no earlier run.
     pub fn start(program: &Path) -> Self {
         Self { program: program.into(), caller: None, name: FilePath::from(program).to_string() }
@@ -61,23 +61,25 @@ impl Recalled {
     }
 }
 
-/// The requests of `loads` in `scene`.
-pub fn recall(scene: Scene, loads: &[Recalled]) -> Vec<Request> {
+/// The requests of `loads` in `context`.
+pub fn repeat_previous_loads(context: PredictContext, loads: &[PreviousLoad]) -> Vec<Request> {
     let mut requests = Vec::new();
     for program in loads.iter().map(|load| &load.program).unique() {
         let (mut process, mut start) =
-            Process::start(scene.loader, program, scene.environment, &[]);
+            Process::start(context.loader, program, context.environment, &[]);
         process.bind(&mut start, |_| false);
         requests.extend(start.steps.iter().map(|step| process.describe(step)));
-        for (number, recalled) in loads.iter().enumerate().filter(|(_, it)| it.program == *program)
+        for (number, previous_loads) in
+            loads.iter().enumerate().filter(|(_, it)| it.program == *program)
         {
-            let caller = recalled.caller.as_ref().map_or(ObjectId::PROGRAM, |it| process.adopt(it));
-            if recalled.name == program.to_string()
-                || process.find(Path::new(&recalled.name)) == Some(ObjectId::PROGRAM)
+            let caller =
+                previous_loads.caller.as_ref().map_or(ObjectId::PROGRAM, |it| process.adopt(it));
+            if previous_loads.name == program.to_string()
+                || process.find(Path::new(&previous_loads.name)) == Some(ObjectId::PROGRAM)
             {
                 continue;
             }
-            let mut load = process.open(recalled.name.as_ref(), caller, &[]);
+            let mut load = process.open(previous_loads.name.as_ref(), caller, &[]);
             process.bind(&mut load, |_| false);
             requests.extend(
                 load.steps

@@ -8,7 +8,7 @@ use crate::model::{ComputeCapability, CudaVersion, DriverVersion};
 
 /// That machine.
 #[derive(Debug, Default)]
-pub struct Setting {
+pub struct LoggedHost {
     /// Whether it runs Windows.
     pub is_windows: bool,
     /// Its driver.
@@ -27,14 +27,14 @@ pub struct Setting {
 
 impl Log {
     /// What it tells of its machine.
-    pub fn setting(&self) -> Setting {
+    pub fn host(&self) -> LoggedHost {
         fn first<T: std::str::FromStr>(log: &Log, group: &str) -> Option<T> {
             log.meaning(Meaning::Setting).find_map(|clue| clue.get(group)?.parse().ok())
         }
         let (driver, gpu) = (first(self, "driver"), first::<String>(self, "gpu"));
         let found = self.clues.iter().filter(|clue| clue.wording.means != Meaning::Missing);
         let paths = found.filter_map(|clue| clue.get("path").or(clue.get("library")));
-        Setting {
+        LoggedHost {
             is_windows: self.has("windows"),
             ceiling: first(self, "ceiling").or_else(|| catalog::cuda_of_driver(driver.as_ref()?)),
             toolkit: first(self, "toolkit").or_else(|| first(self, "runtime")),

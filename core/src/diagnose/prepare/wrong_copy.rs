@@ -10,10 +10,10 @@ use crate::predict::Build;
 const INSEPARABLE: [&str; 2] = ["cudnn", "cublas"];
 
 /// Gives each such request its fault, and rules out the other copies that would have it too.
-pub fn find_misfits(requests: &mut [Request], builds: &[Build]) {
+pub fn mark_wrong_copies(requests: &mut [Request], builds: &[Build]) {
     for request in requests.iter_mut() {
-        disguise(request);
-        builds.iter().for_each(|build| age(request, build));
+        mark_wrong_soname(request);
+        builds.iter().for_each(|build| mark_old_cudnn(request, build));
     }
     let processes = requests.iter().map(|request| request.process).unique().collect_vec();
     for (process, product) in processes.into_iter().cartesian_product(INSEPARABLE) {
@@ -24,7 +24,10 @@ pub fn find_misfits(requests: &mut [Request], builds: &[Build]) {
         };
         let by_major =
             requests.iter_mut().filter(is_part).filter_map(|it| Some((release(it)?, it)));
-        by_major.into_group_map().into_values().for_each(|parts| mixture(parts, product));
+        by_major
+            .into_group_map()
+            .into_values()
+            .for_each(|parts| mark_mixed_release(parts, product));
     }
 }
 
@@ -34,7 +37,7 @@ fn release(request: &Request) -> Option<u32> {
     Some(Soname::parse(&copy.soname).filter(|it| !it.renamed)?.version?.major())
 }
 
-fn disguise(request: &mut Request) {
+fn mark_wrong_soname(request: &mut Request) {
     let soname = request.winner().map(|copy| copy.soname.clone());
     if let Some(soname) = soname.filter(|soname| catalog::is_disguise(request.file_name(), soname))
     {
@@ -43,7 +46,7 @@ fn disguise(request: &mut Request) {
 }
 
 /// The major must be the same, and the minor no lower. Before cuDNN 7 the minor had to be equal.
-fn age(request: &mut Request, build: &Build) {
+fn mark_old_cudnn(request: &mut Request, build: &Build) {
     let Some(built) = build.cudnn.as_ref().filter(|_| request.family() == "cudnn") else { return };
     let is_older = |copy: &Library| {
         let is_lower = |it: &Version| {
@@ -57,7 +60,7 @@ fn age(request: &mut Request, build: &Build) {
     }
 }
 
-fn mixture(mut parts: Vec<&mut Request>, product: &str) {
+fn mark_mixed_release(mut parts: Vec<&mut Request>, product: &str) {
     // The front library decides, because it is the one that the program chose.
     let front = parts.iter().find(|it| it.family() == product).or(parts.first());
     let Some(front) = front.filter(|it| it.fault.is_none()).and_then(|it| it.winner()).cloned()

@@ -16,13 +16,13 @@ fn key(request: &Request) -> Key {
 }
 
 /// The requests of a program, as they would go with any change.
-pub struct Rehearsal<'a> {
+pub struct FixCheck<'a> {
     play: &'a dyn Fn(&Change) -> Vec<Request>,
     /// How they go in the model with nothing changed, which is no change's fault.
     before: OnceCell<HashMap<Key, Vec<Request>>>,
 }
 
-impl<'a> Rehearsal<'a> {
+impl<'a> FixCheck<'a> {
     /// `play` gives every request, with the change made.
     pub fn new(play: &'a dyn Fn(&Change) -> Vec<Request>) -> Self {
         Self { play, before: OnceCell::new() }

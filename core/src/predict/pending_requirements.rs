@@ -1,12 +1,12 @@
 //! A library is not missing if something that is yet to be installed brings it, or may.
 
-use super::{Scene, Subject};
+use super::{PredictContext, Subject};
 use crate::catalog;
 use crate::host::normalise;
 use crate::model::{Request, Status};
 
 /// The status of `request`, which the loader did not find.
-pub(super) fn status(scene: Scene, subject: &Subject, request: &Request) -> Status {
+pub(super) fn status(context: PredictContext, subject: &Subject, request: &Request) -> Status {
     let (name, coming) = (&request.name, &subject.coming);
     let provider = catalog::framework_providing(name);
     if provider.is_some_and(|framework| coming.iter().any(|it| framework.includes(it))) {
@@ -16,7 +16,7 @@ pub(super) fn status(scene: Scene, subject: &Subject, request: &Request) -> Stat
         // torch loads a whole toolkit, and we cannot tell which until it is there.
         !catalog::is_driver(name) && coming.iter().any(|it| it == "torch")
     } else {
-        let version = scene.python.version.as_ref();
+        let version = context.python.version.as_ref();
         name.starts_with("libpython") && version.is_none_or(|it| !name.contains(&it.to_string()))
             || coming.iter().any(|it| may_hold(it, request, subject))
     };

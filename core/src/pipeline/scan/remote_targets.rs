@@ -11,15 +11,15 @@ use super::inputs::{WheelInput, is_library_name, split_extras};
 use super::parallel::{CONNECTIONS, in_parallel};
 use super::{Progress, Scan};
 use crate::files::Archive;
-use crate::host::{Python, Supply, parse_requirement};
+use crate::host::{Python, WheelSource, parse_requirement};
 use crate::index::{self, Destination, Locked, Pin, Requirements, Resolver, Settings};
 use crate::model::{FilePath, prose, text_of};
 use crate::pipeline::InputError;
-use crate::pipeline::target::Stage;
+use crate::pipeline::target::TargetSystem;
 use crate::remote::{Client, Downloads, Remote};
 
 /// One such target.
-pub(super) enum Order<'a> {
+pub(super) enum RemoteTarget<'a> {
     /// A wheel's URL, and its extras.
     Url(Url, Vec<String>),
     /// A requirement, and the name in it.
@@ -29,9 +29,9 @@ pub(super) enum Order<'a> {
     Lock(&'a Path),
 }
 
-impl<'a> Order<'a> {
+impl<'a> RemoteTarget<'a> {
     /// What `word` orders, unless it is a path to judge. A file of that name comes before a package.
-    pub(super) fn of(word: &'a Path, scan: &Scan, stage: &Stage) -> Option<Self> {
+    pub(super) fn of(word: &'a Path, scan: &Scan, system: &TargetSystem) -> Option<Self> {
         let (text, (bare, extras)) = (word.to_str()?.trim(), split_extras(word));
         if let Ok(url) = text_of(&bare).parse::<Url>()
             && ["http", "https", "file"].contains(&url.scheme())
@@ -41,7 +41,7 @@ impl<'a> Order<'a> {
         let is_file = is_library_name(&bare)
             || [".whl", ".gz", ".tgz", ".zip"].iter().any(|end| text_of(&bare).ends_with(end))
             || bare.symlink_metadata().is_ok()
-            || stage.files.exists(scan.target.inside(stage, &bare));
+            || system.files.exists(scan.target.inside(system, &bare));
         match word.extension().map(|extension| text_of(extension).to_lowercase()).as_deref() {
             Some("toml" | "lock") => Some(Self::Lock(word)),
             Some("txt" | "in") => Some(Self::List(word)),
@@ -60,26 +60,26 @@ impl<'a> Order<'a> {
     }
 }
 
-/// The wheels that `orders` come to, and what is wrong with the rest.
+/// The wheels that `remote_targets` come to, and what is wrong with the rest.
 pub(super) fn fill(
-    orders: &[Order],
+    remote_targets: &[RemoteTarget],
     scan: &Scan,
-    stage: &Stage,
+    system: &TargetSystem,
     python: &Python,
 ) -> Vec<Result<WheelInput, InputError>> {
-    let destination = Destination { python, setup: &stage.setup, is_here: stage.is_here };
+    let destination = Destination { python, setup: &system.setup, is_here: system.is_here };
     let shell = crate::host::Environment::current();
-    let settings = Settings::read(&shell, python.prefix.as_deref().filter(|_| stage.is_here));
+    let settings = Settings::read(&shell, python.prefix.as_deref().filter(|_| system.is_here));
     let (mut requirements, mut errors) = (Requirements::default(), Vec::new());
     let (mut direct, mut sets) = (Vec::new(), Vec::new());
-    for order in orders {
-        match order {
-            Order::Url(url, extras) => direct.push((url, Some(extras))),
-            Order::Requirement(text, _) => requirements.add(text),
-            Order::List(path) => errors.extend(
+    for target in remote_targets {
+        match target {
+            RemoteTarget::Url(url, extras) => direct.push((url, Some(extras))),
+            RemoteTarget::Requirement(text, _) => requirements.add(text),
+            RemoteTarget::List(path) => errors.extend(
                 requirements.add_file(path).err().map(|(path, it)| InputError::new(&path, it)),
             ),
-            Order::Lock(path) => sets.push(read_lock(path, destination)),
+            RemoteTarget::Lock(path) => sets.push(read_lock(path, destination)),
         }
     }
     errors.extend(requirements.unbuilt.iter().map(|line| {
@@ -88,8 +88,10 @@ pub(super) fn fill(
             "is left out: it would have to be built, which runs its code",
         )
     }));
-    let listed = orders.iter().filter(|it| matches!(it, Order::Requirement(..) | Order::List(_)));
-    let titles = PathBuf::from(prose::some_of(listed.filter_map(Order::title), 3));
+    let listed = remote_targets
+        .iter()
+        .filter(|it| matches!(it, RemoteTarget::Requirement(..) | RemoteTarget::List(_)));
+    let titles = PathBuf::from(prose::some_of(listed.filter_map(RemoteTarget::title), 3));
     if requirements.lines.iter().any(|line| !line.starts_with('-')) {
         let resolver = Resolver::find(&shell, destination);
         let resolver = resolver.ok_or("is no file here, and resolving a requirement needs uv or pip, of which neither is installed".to_owned());
@@ -116,13 +118,17 @@ pub(super) fn fill(
     let addresses = addresses.unique_by(|(url, _)| *url).collect_vec();
 
     let is_named = |name: &str| {
-        orders.iter().any(|order| matches!(order, Order::Requirement(_, it) if it == name))
+        remote_targets
+            .iter()
+            .any(|target| matches!(target, RemoteTarget::Requirement(_, it) if it == name))
     };
     let open = |(url, extras): &(&Url, Option<&Vec<String>>)| {
         let input = open(url, &client, scan)?;
         Ok(match extras {
             Some(extras) => WheelInput { extras: (*extras).clone(), ..input },
-            None => WheelInput { supply: Supply::Index, is_named: is_named(&input.name), ..input },
+            None => {
+                WheelInput { supply: WheelSource::Index, is_named: is_named(&input.name), ..input }
+            }
         })
     };
     let opened = in_parallel(&addresses, CONNECTIONS, open, || {});
@@ -131,9 +137,9 @@ pub(super) fn fill(
         .iter()
         .zip(&opened)
         .all(|((_, extras), result)| extras.is_some() || result.is_ok());
-    let kept = opened
-        .into_iter()
-        .filter(|it| is_whole || !it.as_ref().is_ok_and(|it| matches!(it.supply, Supply::Index)));
+    let kept = opened.into_iter().filter(|it| {
+        is_whole || !it.as_ref().is_ok_and(|it| matches!(it.supply, WheelSource::Index))
+    });
     errors.into_iter().map(Err).chain(kept).collect()
 }
 
@@ -168,7 +174,7 @@ fn read_lock(path: &Path, destination: Destination) -> Result<Locked, InputError
 
 fn open(url: &Url, client: &Arc<Client>, scan: &Scan) -> Result<WheelInput, InputError> {
     if let Some(path) = url.to_file_path().ok().filter(|_| url.scheme() == "file") {
-        return WheelInput::local(&path, &scan.manner);
+        return WheelInput::local(&path, &scan.read_mode);
     }
     let shown = format!(
         "{}{}",
@@ -183,5 +189,5 @@ fn open(url: &Url, client: &Arc<Client>, scan: &Scan) -> Result<WheelInput, Inpu
         .ok_or_else(|| InputError::new(&shown, "cannot be fetched: no folder can be written to"))?;
     let remote = Remote::open(client, url, Downloads { store, progress: &progress })
         .map_err(|error| InputError::new(&shown, error))?;
-    WheelInput::open(&shown, Archive::Remote(remote.into()), &scan.manner)
+    WheelInput::open(&shown, Archive::Remote(remote.into()), &scan.read_mode)
 }
