@@ -12,7 +12,9 @@ use nix::unistd::Pid;
 use crate::support::{CUDATRACE, Sandbox};
 
 fn sandbox() -> Sandbox {
-    Sandbox::with("SOURCE=$FIXTURES/job_member.c exe member; opener main")
+    let sandbox = Sandbox::lasting(Duration::from_secs(60));
+    sandbox.build("SOURCE=$FIXTURES/job_member.c exe member; opener main");
+    sandbox
 }
 
 /// An interactive bash on a terminal of its own.

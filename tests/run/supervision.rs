@@ -21,7 +21,11 @@ struct Job {
 
 impl Job {
     fn start() -> Self {
-        let sandbox = Sandbox::with("SOURCE=$FIXTURES/listener.c exe main");
+        Self::listening_to("")
+    }
+
+    fn listening_to(flags: &str) -> Self {
+        let sandbox = Sandbox::with(&format!("SOURCE=$FIXTURES/listener.c exe main {flags}"));
         let mut command = sandbox.command(CUDATRACE);
         command.arg("./main").process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut tracer = command.stderr(Stdio::piped()).spawn().unwrap();
@@ -82,6 +86,19 @@ fn the_job_stops_and_continues_with_the_program() {
     kill(job.program, Signal::SIGSTOP).unwrap();
     job.stopped();
     kill(job.program, Signal::SIGCONT).unwrap();
+    job.finish();
+}
+
+#[test]
+fn a_job_that_was_stopped_is_continued_once() {
+    let mut job = Job::listening_to("-DALSO=SIGCONT");
+    for stop in [Signal::SIGSTOP, Signal::SIGTSTP, Signal::SIGSTOP] {
+        killpg(job.id(), stop).unwrap();
+        job.stopped();
+        std::thread::sleep(Duration::from_millis(200));
+        killpg(job.id(), Signal::SIGCONT).unwrap();
+        job.heard_once(Signal::SIGCONT);
+    }
     job.finish();
 }
 

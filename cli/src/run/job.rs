@@ -92,6 +92,10 @@ impl Job {
         self.terminal_if_held().is_some_and(|terminal| tcsetpgrp(terminal, group).is_ok())
     }
 
+    pub(super) fn has_terminal(&self, group: Pid) -> bool {
+        self.terminal.as_ref().is_some_and(|terminal| tcgetpgrp(terminal) == Ok(group))
+    }
+
     fn terminal_if_held(&self) -> Option<&File> {
         let terminal = self.terminal.as_ref()?;
         let foreground = tcgetpgrp(terminal).ok()?;

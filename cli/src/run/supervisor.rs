@@ -85,7 +85,8 @@ impl Supervisor {
         if signal == libc::SIGCONT {
             self.job.resume();
         }
-        if !is_from_terminal && self.witnesses.guard_had(delivery) {
+        let guard_had = !is_from_terminal && self.witnesses.guard_had(delivery);
+        if guard_had && (signal != libc::SIGCONT || !signals::is_stopped(self.program)) {
             return;
         }
         // We pass SIGCONT on a moment late, and it would cancel a SIGSTOP that was sent since.
@@ -101,7 +102,12 @@ impl Supervisor {
     /// The witness has woken us, or the terminal has sent `signal` to the program's group, and the
     /// rest of a pipeline must have it too.
     fn take_message(&self, signal: c_int) {
-        if signal != libc::SIGCONT && !self.answer_need_for_terminal(signal, self.program) {
+        // The program's own stop may have told us first. A second SIGCONT could undo a Ctrl-Z.
+        let is_answered = NEEDS_TERMINAL.contains(&signal) && self.job.has_terminal(self.program);
+        if signal != libc::SIGCONT
+            && !is_answered
+            && !self.answer_need_for_terminal(signal, self.program)
+        {
             signals::send_to_group(getpgrp(), signal);
             // We are in that group, and our own copy must not pass for a later Ctrl-C.
             signals::take_pending(signal);
@@ -149,9 +155,11 @@ impl Supervisor {
 
     /// The shell learns that the job has stopped only if we stop too.
     fn stop_too(&mut self, signal: c_int) {
+        if self.answer_need_for_terminal(signal, self.program) {
+            return;
+        }
         self.take_messages();
-        if self.answer_need_for_terminal(signal, self.program) || signals::is_pending(libc::SIGCONT)
-        {
+        if signals::is_pending(libc::SIGCONT) {
             return;
         }
         self.had_waiting_stop = self

@@ -134,7 +134,7 @@ impl Resolver {
     fn failure(&self, error: HelperError) -> ResolveError {
         let resolver = self.name();
         match error {
-            HelperError::Failed { complaint, .. } if complaint.contains(NO_BUILDS.0) => {
+            HelperError::Failed { complaint, .. } if tells_of_build(&complaint) => {
                 let package = complaint
                     .split_once("Failed to build `")
                     .and_then(|(_, rest)| rest.split('`').next());
@@ -157,6 +157,11 @@ impl Resolver {
     }
 }
 
+/// uv quotes the Python that did not start. pip says only that a child failed, and all of those build.
+fn tells_of_build(complaint: &str) -> bool {
+    complaint.contains(NO_BUILDS.0) || complaint.contains("subprocess-exited-with-error")
+}
+
 fn uv_command(uv: &Path, destination: Destination, settings: &Settings, scratch: &Path) -> Command {
     let mut command = Command::new(uv);
     command.args(["pip", "compile", "-", "--only-binary=:all:", "--no-python-downloads"]);
@@ -165,6 +170,8 @@ fn uv_command(uv: &Path, destination: Destination, settings: &Settings, scratch:
     command.args(["--no-generate-hashes", "--no-universal", "--no-annotate", "--no-header"]);
     command.args(["--emit-index-annotation", "--emit-find-links", "--strip-extras"]);
     command.args(["--no-progress", "--color=never"]).envs(settings.for_uv());
+    // The paths that the user gave us are from where we are.
+    command.env_remove("UV_WORKING_DIR").env_remove("UV_WORKING_DIRECTORY");
     if settings.puts_uv_cache_in_project() {
         command.arg("--no-cache");
     }

@@ -74,10 +74,12 @@ impl<'a> Settings<'a> {
             .iter()
             .map(|it| it.join("uv/uv.toml"))
             .chain(environment.folders("UV_CONFIG_FILE"));
+        let project =
+            environment.folders("UV_PROJECT").next().unwrap_or(environment.directory.clone());
         let uv = files
             .filter_map(table)
             // In a workspace uv reads the top folder's file, and otherwise the nearest.
-            .chain(environment.directory.ancestors().filter_map(of_project))
+            .chain(project.ancestors().filter_map(of_project))
             .collect();
         Self { environment, pip, uv }
     }

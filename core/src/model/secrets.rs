@@ -19,8 +19,11 @@ const SECRET_NAME: &str = r"(?x-u:
     | [\w.-]* [a-z]Key)";
 /// More words after it, as in `AWS_ACCESS_KEY_ID`.
 const MORE_WORDS: &str = r"(?-u:[0-9_.-][\w.-]*)?";
-/// A value in quotes, or one that ends at a space.
-const VALUE: &str = r#"(?P<value>"[^"\n]*"|'[^'\n]*'|["']?[^\s"'=:][^\s"']*)"#;
+/// A value in quotes or in brackets, or one that ends at a space.
+const VALUE: &str =
+    r#"(?P<value>"[^"\n]*"|'[^'\n]*'|\([^)\n]*\)|\[[^\]\n]*\]|["']?[^\s"'=:][^\s"']*)"#;
+/// A language model's tokens are no secrets.
+const MODEL_TOKENS: [&str; 7] = ["pad", "eos", "bos", "unk", "sep", "cls", "mask"];
 /// What may stand before a name. A slash or a letter would make it a part of something else.
 const BOUNDARY: &str = r"(?:^|[^A-Za-z0-9_./-])";
 
@@ -49,10 +52,22 @@ static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
         ),
         rule(r#"(?i-u:cookie)["']?:\s*["']?(?P<value>[^\s"';]+(?:; [^\s"';]+)*)"#, mask),
         rule(r#"(?i-u:bearer) +(?P<value>[^\s"']+)"#, mask),
+        rule(
+            r"(?:Basic|[Tt]oken|[Kk]ey) +(?P<value>[A-Za-z0-9+/=]{24,})(?:$|[^A-Za-z0-9_./-])",
+            mask,
+        ),
+        rule(r"/bot[0-9]+:(?P<value>[A-Za-z0-9_-]{20,})", mask),
+        // `-p` is a password only for a few programs.
+        rule(
+            &format!(
+                r#"(?:login|sshpass|mysql[a-z]*)(?:["' ][^\n]*?)?["' ]-p(?:\s+|["'], *)?{VALUE}"#
+            ),
+            mask,
+        ),
         rule(&format!(r#"{BOUNDARY}-{SECRET_NAME}(?:\s+|["'], *){VALUE}"#), mask_flag),
         rule(
             &format!(r#"{BOUNDARY}{SECRET_NAME}{MORE_WORDS}["']?\]?\s*=\s*(?:b["'])?{VALUE}"#),
-            mask,
+            mask_assignment,
         ),
         rule(&format!(r#"{BOUNDARY}{SECRET_NAME}["']?:\s*(?:b["'])?{VALUE}"#), mask),
         rule(r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?P<value>[A-Za-z0-9+/=\s\\]+)", mask),
@@ -151,6 +166,12 @@ fn mask(found: &Captures) -> Option<String> {
     })
 }
 
+fn mask_assignment(found: &Captures) -> Option<String> {
+    let name = found[0].split('=').next()?;
+    let is_of_model = MODEL_TOKENS.iter().any(|kind| name.contains(&format!("{kind}_token")));
+    if is_of_model { None } else { mask(found) }
+}
+
 fn mask_flag(found: &Captures) -> Option<String> {
     if found["value"].starts_with("--") { None } else { mask(found) }
 }
@@ -182,6 +203,11 @@ mod tests {
             ("['a', '--password', 's3 cret', 'b']", "['a', '--password', '***', 'b']"),
             ("Authorization: Basic s3cret then", "Authorization: Basic *** then"),
             ("X-Api-Key: s3cret Cookie: a=s3; b=s3", "X-Api-Key: *** Cookie: ***"),
+            ("auth=('me', 's3cret') then", "auth=*** then"),
+            ("b'Token 0123456789abcdef0123456789'", "b'Token ***'"),
+            ("url: /bot61:AAH8kLm2Qx9Vz4Rt7Wp1Nb5/send", "url: /bot61:***/send"),
+            ("['docker', 'login', '-p', 's3cret', 'x']", "['docker', 'login', '-p', '***', 'x']"),
+            ("mysql -u root -ps3cret; sshpass -p s3cret", "mysql -u root -p*** sshpass -p ***"),
             ("used hf_abcdefghijklmnopqrstuvwxyz here", "used *** here"),
         ] {
             assert_eq!(without_secrets(text), kept);
@@ -200,6 +226,7 @@ mod tests {
             "git+https://example.org/x.git@v1 http://127.0.0.1:80/x.git@v1 file:///home/a@b/c",
             "cuda-keyring_1.1-1_all.deb --use-auth-token --fp16 --max-tokens 5",
             "symbol f@GLIBC_2.34, docker run -u 1000 image:1@sha256:00",
+            "pad_token='<pad>' eos_token_id=2; mkdir -p /x && conda create -y -p /y",
             "Key was rejected by service; c10::DispatchKey::CUDA; pass::run(int)",
         ] {
             assert_eq!(without_secrets(text), text);

@@ -126,9 +126,13 @@ impl Server {
     /// Whether `delivery` has come, or comes very soon.
     fn had(&mut self, delivery: Delivery) -> bool {
         let deadline = Instant::now() + SIGNAL_TIMEOUT;
+        // When a terminal closes, the shell tells its jobs and the kernel the foreground group.
+        // And SIGCONT may have come from the guard itself.
+        let is_from_anyone =
+            self.guard.is_some() && [libc::SIGHUP, libc::SIGCONT].contains(&delivery.signal);
         loop {
             if let Some((sender, time)) = self.received.remove(&delivery.signal)
-                && sender == delivery.sender
+                && (sender == delivery.sender || is_from_anyone)
                 && (self.guard.is_none() || time.elapsed() < GUARD_MEMORY)
             {
                 return true;
@@ -145,7 +149,12 @@ impl Server {
             let is_from_terminal =
                 details.ssi_code == libc::SI_KERNEL && FROM_TERMINAL.contains(&signal);
             match &mut self.guard {
-                Some(guard) if signal == libc::SIGCHLD => guard.follow_witness(&self.socket),
+                Some(guard) if signal == libc::SIGCHLD => {
+                    if let Some(sent) = guard.follow_witness(&self.socket) {
+                        self.received.remove(&libc::SIGCONT);
+                        self.received.insert(sent as c_int, (0, Instant::now()));
+                    }
+                }
                 Some(_) if is_from_terminal => self.tell(libc::SIGRTMAX(), signal),
                 _ if sender == self.tracer.as_raw() => {}
                 _ => drop(self.received.insert(signal, (sender, Instant::now()))),
@@ -162,22 +171,20 @@ impl Server {
 }
 
 impl Guard {
-    /// Does to the program's group what was done to the witness, and so to the job.
-    fn follow_witness(&mut self, tracer: &UnixStream) {
+    /// Does to the program's group what was done to the witness, and so to the job. Gives that signal.
+    fn follow_witness(&mut self, tracer: &UnixStream) -> Option<Signal> {
         let flags = WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED | WaitPidFlag::WCONTINUED;
-        while let Some(witness) = self.witness {
-            match waitpid(witness, Some(flags)) {
-                Ok(WaitStatus::Stopped(..)) => self.signal_program(Signal::SIGSTOP),
-                Ok(WaitStatus::Continued(_)) => self.signal_program(Signal::SIGCONT),
-                Ok(WaitStatus::StillAlive) => return,
-                ending => {
-                    self.witness = None;
-                    if is_kill(ending) && has_closed(tracer) {
-                        self.signal_program(Signal::SIGKILL);
-                    }
-                }
+        let signal = match waitpid(self.witness?, Some(flags)) {
+            Ok(WaitStatus::Stopped(..)) => Signal::SIGSTOP,
+            Ok(WaitStatus::Continued(_)) => Signal::SIGCONT,
+            Ok(WaitStatus::StillAlive) => return None,
+            ending => {
+                self.witness = None;
+                (is_kill(ending) && has_closed(tracer)).then_some(Signal::SIGKILL)?
             }
-        }
+        };
+        self.signal_program(signal);
+        Some(signal)
     }
 
     /// The tracer is gone. The witness now ends by itself, unless it was killed with the tracer.

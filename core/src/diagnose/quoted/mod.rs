@@ -98,7 +98,7 @@ fn unrecognised(log: &Log, known: &[Diagnosis]) -> Option<Finding> {
         _ if has_fault => return None,
         Some(clue) => (
             "the log has an error that is not one of CUDA's set-up, as far as we know",
-            format!("it says: {}", clue.quote),
+            format!("it begins: {}", clue.quote),
         ),
         None if known.is_empty() => (
             "no fault was recognised in this log",
