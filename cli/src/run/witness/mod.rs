@@ -147,8 +147,11 @@ impl Witnesses {
     }
 
     fn ask_guard(&mut self, request: Request) -> bool {
-        // SIGSTOP to the program's group stops the guard too.
-        if let (Some(guard), Some(_)) = (self.child, &self.guard) {
+        // SIGSTOP to the program's group stops the guard too. A needless SIGCONT would cancel a
+        // Ctrl-Z that it has yet to read.
+        if let (Some(guard), Some(_)) = (self.child, &self.guard)
+            && super::signals::is_stopped(guard)
+        {
             let _ = kill(guard, Signal::SIGCONT);
         }
         ask(self.guard.as_ref(), request)
