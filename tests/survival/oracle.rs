@@ -167,6 +167,9 @@ fn on_the_fixtures_and_the_systems_c_library() {
         empty librunpath.so -DUSES=f libversioned.so.1 -Wl,--enable-new-dtags,-rpath,'$ORIGIN:/a'
         empty librpath.so libplain.so.1 -Wl,--disable-new-dtags,-rpath,/b,--hash-style=sysv
         empty libflags.so -s -Wl,-z,nodefaultlib,-z,execstack
+        empty libsilent.so -DUSES=f libversioned.so.1 -fvisibility=hidden
+        echo '#include <stdio.h>
+        int main(int count, char **all) { return (void *)puts == all; }' > ../taken.c; cc -fno-pie -no-pie -o taken ../taken.c
         opener pie; opener fixed -no-pie; SOURCE=$FIXTURES/drivers/computing.c lib libcuda.so.1
         cp $(ldd pie | grep -o '/[^ ]*') .",
     );

@@ -74,6 +74,35 @@ impl Tables {
         Ok(())
     }
 
+    /// An index that no undefined symbol is at or after. The file does not say how many symbols it has.
+    fn end_of_imports(&self, reader: &mut Reader, is_executable: bool) -> Result<u64> {
+        let Some(table) = self.gnu_hash else {
+            return self.hash.map_or(Ok(0), |table| word(reader, table, 1));
+        };
+        // A library has its undefined symbols ahead of those that are hashed, unless none is.
+        let (count, first_hashed) = (word(reader, table, 0)?, word(reader, table, 1)?);
+        if !is_executable && first_hashed > 1 {
+            return Ok(first_hashed);
+        }
+        let start = table + 16 + 8 * word(reader, table, 2)?;
+        let buckets: &[U32<LE>] = reader.array(start, count)?;
+        let last_chain = buckets.iter().map(|bucket| u64::from(bucket.get(LE))).max().unwrap_or(0);
+        if last_chain < first_hashed.max(1) {
+            let symbols = self.symbols.unwrap_or(0);
+            let others =
+                [self.strings, self.versions, self.hash, self.gnu_hash].into_iter().flatten();
+            let next_table = others.filter(|other| *other > symbols).min().unwrap_or(symbols);
+            return Ok(first_hashed.max((next_table - symbols) / size_of::<Sym64<LE>>() as u64));
+        }
+        // A program also hashes the undefined functions whose address it takes.
+        for index in last_chain..last_chain + LONGEST_CHAIN {
+            if word(reader, start + 4 * count, index - first_hashed)? & 1 == 1 {
+                return Ok(index + 1);
+            }
+        }
+        Err(BinaryError::Damaged("hash table"))
+    }
+
     /// For each symbol that may be one of `wanted`, which of them.
     fn candidates(&self, reader: &mut Reader, wanted: &[Import]) -> Result<Candidates> {
         match (self.gnu_hash, self.hash) {
@@ -142,10 +171,7 @@ impl Elf {
     /// The symbols that it needs from other files.
     pub fn imports(&self, source: &dyn Source) -> Result<Vec<Import>> {
         let reader = &mut Reader::new(source)?;
-        // The GNU table leaves undefined symbols out, ahead of those that it hashes; the older one
-        // counts them all. Either way the number is the second word.
-        let Some(table) = self.tables.gnu_hash.or(self.tables.hash) else { return Ok(Vec::new()) };
-        let indices = 1..word(reader, table, 1)?;
+        let indices = 1..self.tables.end_of_imports(reader, self.is_executable)?;
         let is_import = |symbol: &Sym64<LE>| {
             symbol.st_shndx.get(LE) == elf::SHN_UNDEF && symbol.st_bind() == elf::STB_GLOBAL
         };
