@@ -17,6 +17,8 @@ const LAYERS: &[&[&str]] = &[
     &["host"],
     &["loader"],
     &["trace", "predict", "logs", "smoke", "index"],
+    &["action", "compat"],
+    &["evidence"],
     &["diagnose"],
     &["fix"],
     &["compare"],
@@ -54,8 +56,11 @@ fn each_layer_uses_only_those_above_it() {
             assert!(used == own || rank(&used) < rank(own), "{} uses {used}", path.display());
         }
         assert!(!prints.is_match(&text), "{} talks to the terminal", path.display());
-        let is_pure =
-            ["loader", "predict", "diagnose", "fix", "catalog", "model", "compare"].contains(&own);
+        let is_pure = [
+            "loader", "predict", "action", "compat", "evidence", "diagnose", "fix", "catalog",
+            "model", "compare",
+        ]
+        .contains(&own);
         assert!(
             !is_pure || !text.contains("std::fs") && !text.contains("env::var"),
             "{} looks at the machine",

@@ -22,6 +22,10 @@ pub mod predict;
 pub mod smoke;
 pub mod trace;
 
+pub mod action;
+pub mod compat;
+pub mod evidence;
+
 pub mod diagnose;
 
 pub mod fix;

@@ -32,7 +32,8 @@ fn assert_in(folder: std::path::PathBuf, sandbox: &Sandbox, name: &str) {
         (r#""(pid|parent|process)": \d+"#, r#""$1": [ID]"#),
         (r"([Pp]rocess(es)?|pid) +\d+", "$1 [ID]"),
         (r"links/[0-9a-f]{16}", "links/[HASH]"),
-        (r"[\d.]+ (GB/s|GFLOP/s|ms)", "[MEASURED]"),
+        (r#"(?m)^.*(GB/s|GFLOP/s).*$|^ +"\d+\.\d\d"$"#, "[MEASURED]"),
+        (r"-pid\d+", "-pid[ID]"),
         (concat!(r#""version": ""#, env!("CARGO_PKG_VERSION"), r#"""#), r#""version": [RELEASE]"#),
     ] {
         settings.add_filter(pattern, replacement);

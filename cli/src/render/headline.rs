@@ -2,7 +2,7 @@
 
 use cudatrace_core::catalog;
 use cudatrace_core::model::{
-    Code, Ending, FilePath, Program, Report, Request, Severity, Status, prose,
+    Code, Ending, Fact, FilePath, Program, Report, Request, Severity, Status, prose,
 };
 use itertools::Itertools;
 use nix::sys::signal::Signal;
@@ -64,7 +64,7 @@ fn of_log(report: &Report) -> String {
 
 fn of_terms(report: &Report) -> String {
     let verdict =
-        match (report.has_error(), report.facts.iter().any(|fact| fact.topic == "unknown")) {
+        match (report.has_error(), report.facts.iter().any(|fact| fact.topic == Fact::UNKNOWN)) {
             (true, _) => "do not fit together",
             (false, true) => "cannot all be judged",
             (false, false) => "fit together",

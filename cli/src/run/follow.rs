@@ -49,7 +49,7 @@ pub(super) fn follow(
         }
         let ripe = due.extract_if(.., |(time, _)| *time <= now && rested <= now);
         let Some((_, loads)) = ripe.last() else { continue };
-        let mut names = pipeline::troubles(trace, loads);
+        let mut names = pipeline::failed_libraries(trace, loads);
         rested = now + now.elapsed() * REST;
         names.retain(|name| announced.insert(name.clone()));
         if !names.is_empty() {

@@ -21,6 +21,9 @@ pub struct DriverError {
     pub fix: String,
     /// The command for that.
     pub command: Option<String>,
+    /// The variables to remove for that.
+    #[serde(default)]
+    pub unset: Vec<String>,
     /// The runtime's name for it.
     pub runtime: String,
     /// The words by which logs give it.

@@ -23,6 +23,8 @@ pub struct Framework {
     pub main: Patterns,
     pub built_for: Option<Finder>,
     pub checks_cudnn: bool,
+    pub loads_toolkit: bool,
+    pub named_by_cuda: bool,
     pub cudnn_header: Option<Finder>,
     pub compiles_since: Option<Version>,
     pub preloads: Option<Preloads>,

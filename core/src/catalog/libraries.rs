@@ -22,6 +22,17 @@ pub struct Component {
     pub origin: Origin,
     /// What someone who misses it should know.
     pub remark: Option<String>,
+    /// Whether its libraries share private interfaces, and so must be of one release.
+    #[serde(default)]
+    pub inseparable: bool,
+    /// Whether a program asks for it only when it is about to use it.
+    #[serde(default)]
+    pub on_demand: bool,
+    /// The stems of its other libraries that must be loaded before it is called.
+    #[serde(default)]
+    pub companions: Vec<String>,
+    #[serde(default)]
+    dated_symbols: bool,
     #[serde(default)]
     add_on: bool,
     #[serde(default)]
@@ -32,6 +43,15 @@ pub struct Component {
     pub(super) brings: Vec<String>,
     #[serde(default)]
     parts: BTreeMap<String, [Vec<String>; 2]>,
+}
+
+impl Component {
+    /// The release that brought `symbol`, where its name tells.
+    pub fn release_in_symbol(&self, symbol: &str) -> Option<crate::model::Version> {
+        let mut numbers = symbol.rsplit('_');
+        let (minor, major) = (numbers.next()?, numbers.next()?);
+        if self.dated_symbols { format!("{major}.{minor}").parse().ok() } else { None }
+    }
 }
 
 /// How a component is released.

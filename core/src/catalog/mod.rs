@@ -3,6 +3,8 @@
 //! The tables are part of the binary and tests read every one, so a fault in one is a panic.
 
 mod builds;
+mod compiler_wheels;
+mod conventions;
 mod errors;
 mod frameworks;
 mod hardware;
@@ -12,7 +14,9 @@ mod packages;
 mod releases;
 mod wordings;
 
-pub use builds::{KnownBuild, build_for, known_builds};
+pub use builds::{KnownBuild, known_builds};
+pub use compiler_wheels::compiler_wheel;
+pub use conventions::{Conventions, conventions, gpu_twin_of, is_cpu_fallback};
 pub use errors::{DriverError, driver_error, driver_errors};
 pub use frameworks::{
     Finder, Framework, Opening, Weight, framework, framework_of_symbol, framework_providing,

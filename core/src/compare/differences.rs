@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use itertools::{EitherOrBoth, Itertools};
 
 use super::outcome::Outcome;
-use crate::fix;
+use crate::action::{Action, PlannedFix};
 use crate::model::{
     Code, Difference, Finding, Fix, Library, Request, Rule, Status, prose, text_of,
 };
@@ -51,10 +51,11 @@ pub(super) fn borrowed_fix(finding: &Finding, here: &Outcome, there: &Outcome) -
     let folders: Vec<PathBuf> =
         finding.libraries.iter().map(folder).unique().collect::<Option<_>>()?;
     (!folders.is_empty()).then(|| {
-        Fix::command(
+        PlannedFix::new(
             "Give it the path that works elsewhere",
-            fix::prepend("LD_LIBRARY_PATH", &folders),
+            [Action::PrependPaths("LD_LIBRARY_PATH", folders)],
         )
+        .into()
     })
 }
 

@@ -11,7 +11,7 @@ use crate::model::{
     prose, text_of,
 };
 
-/// That, without process ids and times.
+/// The parts of a report that can be compared. Process ids and times are left out.
 pub(super) struct Outcome {
     /// For each library that matters, the request that went worst.
     pub(super) libraries: BTreeMap<String, Request>,
@@ -20,6 +20,8 @@ pub(super) struct Outcome {
     /// The driver, the GPUs, the checks and how it ended, each under its name.
     pub(super) facts: Vec<(String, String)>,
     pub(super) program: Option<PathBuf>,
+    /// Whether its program failed, or had not ended.
+    has_failed: bool,
 }
 
 /// What two equal outcomes have in common. Variables differ between healthy ranks, and are left out.
@@ -74,6 +76,11 @@ impl Outcome {
             findings: findings.cloned().collect(),
             variables: asker.map_or(report.environment.clone(), Process::final_environment),
             facts: facts(report, rank.is_none()),
+            has_failed: rank.is_none()
+                && report
+                    .program
+                    .as_ref()
+                    .is_some_and(|it| it.ending.is_none_or(Ending::is_failure)),
             program: asker
                 .map(|it| &it.program)
                 .or(report.host.python.as_ref())
@@ -111,9 +118,7 @@ impl Outcome {
     pub(super) fn trouble(&self) -> impl Ord + use<> {
         let errors = self.findings.iter().filter(|it| it.severity == Severity::Error).count();
         let wrong = self.libraries.values().filter(|it| it.failed_or_wrong_file()).count();
-        let ended_badly =
-            self.facts.iter().any(|(name, text)| name == "ending" && text != "exit status 0");
-        (errors, wrong, ended_badly, std::cmp::Reverse(self.libraries.len()))
+        (errors, wrong, self.has_failed, std::cmp::Reverse(self.libraries.len()))
     }
 
     /// It, in a few words.

@@ -1,20 +1,19 @@
-//! The kinds of cure that a diagnosis may ask for. `fix` turns them into commands.
+//! The kinds of fix that a diagnosis may ask for. `fix` fits them to the machine.
 
+use crate::action::PlannedFix;
 use crate::catalog::Framework;
 use crate::host::{Distribution, Python, Toolkit};
-use crate::model::{CudaVersion, FilePath, Fix};
+use crate::model::{CudaVersion, FilePath};
 use crate::predict::Build;
 
-/// A kind of cure for the requests of a diagnosis.
+/// A kind of fix for the requests of a diagnosis.
 pub enum Remedy<'a> {
     /// Take the folders of the wrong copies off `LD_LIBRARY_PATH`.
     DropPathEntries,
     /// Make the loader find the right copies, which are on the machine.
-    Reach,
+    UseRightCopies,
     /// Install the libraries.
     Install,
-    /// Install them on a machine that we cannot see.
-    InstallAnywhere,
     /// Install a newer release of them.
     Upgrade,
     /// Install again the packages that own the files that were found.
@@ -29,9 +28,9 @@ pub enum Remedy<'a> {
     OtherBuild(&'a Build),
     /// Install the framework's build with CUDA.
     GpuBuild {
-        /// Which.
+        /// The framework.
         framework: &'a Framework,
-        /// Where.
+        /// The environment to install it in.
         python: Option<&'a Python>,
         /// The build that it replaces.
         installed: Option<&'a Distribution>,
@@ -51,9 +50,9 @@ pub enum Remedy<'a> {
     Ldconfig(Option<FilePath>),
     /// Of two distributions that overwrite each other, have only one.
     KeepOne {
-        /// That one.
+        /// The one to have.
         keep: &'a Distribution,
-        /// The other.
+        /// The one to be without.
         drop: &'a Distribution,
     },
     /// Put one toolkit's libraries on `LD_LIBRARY_PATH` in place of another's.
@@ -72,11 +71,11 @@ pub enum Remedy<'a> {
     /// Load this library when the program starts.
     Preload(std::path::PathBuf),
     /// Something that needs no fitting to the machine.
-    Ready(Fix),
+    Ready(PlannedFix),
 }
 
 impl Remedy<'_> {
     pub(super) fn advice(summary: impl Into<String>) -> Self {
-        Self::Ready(Fix::advice(summary))
+        Self::Ready(PlannedFix::advice(summary))
     }
 }

@@ -1,28 +1,36 @@
-//! Cures that change which build of a package is installed.
+//! Fixes that change which build of a package is installed.
 
-use super::{FixPlanner, installer};
-use crate::catalog::{self, Framework};
+use super::FixPlanner;
+use crate::action::{Action, Pip, PipMode, PlannedFix};
+use crate::catalog::Framework;
+use crate::compat;
 use crate::host::{Distribution, Python};
-use crate::model::Fix;
 use crate::predict::Build;
 
 /// A build of the same package that suits this driver and GPU.
-pub(super) fn suitable(planner: &FixPlanner, build: &Build) -> Fix {
-    let (case, machine) = (planner.case, planner.case.machine);
+pub(super) fn suitable(planner: &FixPlanner, build: &Build) -> PlannedFix {
+    let machine = &planner.evidence.machine;
     let gpu = machine.devices.gpus.iter().filter_map(|gpu| gpu.capability).max();
     let name = build.framework.map_or(&build.name, |framework| &framework.name);
-    let known = catalog::build_for(name, case.driver().as_ref(), gpu, None)
-        .filter(|_| machine.summary.architecture == "x86_64");
-    match (known, gpu) {
-        (Some(requirement), _) => Fix::command(
+    // The table of builds is for x86-64.
+    if machine.summary.architecture == "x86_64"
+        && let Some(known) =
+            compat::newest_build(name, planner.evidence.driver().as_ref(), gpu, None)
+    {
+        let pip = Pip::of(machine.python_of(&build.site));
+        return PlannedFix::new(
             format!("Install a {name} that suits this machine, and then its extensions again"),
-            installer::pip(machine.python_of(&build.site), "", &[requirement]),
-        ),
-        (None, Some(gpu)) => Fix::advice(format!(
-            "Install a {name} that is built for {gpu} and this driver, or build it from source"
-        )),
-        (None, None) => Fix::advice(format!("Install a {name} that is built for an older CUDA")),
+            [Action::PipInstall(pip, PipMode::Plain, vec![known.pinned()])],
+        );
     }
+    PlannedFix::advice(match gpu {
+        Some(gpu) => {
+            format!(
+                "Install a {name} that is built for {gpu} and this driver, or build it from source"
+            )
+        }
+        None => format!("Install a {name} that is built for an older CUDA"),
+    })
 }
 
 /// The build with CUDA, in place of any that is installed.
@@ -31,21 +39,26 @@ pub(super) fn with_cuda(
     framework: &Framework,
     python: Option<&Python>,
     installed: Option<&Distribution>,
-) -> Option<Fix> {
-    let case = planner.case;
-    let others = case.builds.iter().filter(|it| it.uses_cuda).filter_map(|it| Some(it.cuda?.major));
-    let wanted = catalog::build_for(&framework.name, case.driver().as_ref(), None, others.max())
-        .or(framework.gpu_build.clone())?;
-    let install = installer::pip(python, "", &[wanted]);
+) -> Option<PlannedFix> {
+    let evidence = planner.evidence;
+    let others =
+        evidence.builds.iter().filter(|it| it.uses_cuda).filter_map(|it| Some(it.cuda?.major));
+    let wanted =
+        match compat::newest_build(&framework.name, evidence.driver().as_ref(), None, others.max())
+        {
+            Some(known) => known.pinned(),
+            None => framework.gpu_build.clone()?,
+        };
+    let mut actions = Vec::new();
     // The two builds have the same files, so the old one must go first. A plug-in only adds some.
-    let command = match installed.filter(|it| it.wheel.is_none() && framework.gpu_in.is_empty()) {
-        Some(old) => format!(
-            "{} && {install}",
-            installer::pip_uninstall(python, std::slice::from_ref(&old.name))
-        ),
-        None => install,
-    };
-    Some(Fix::command(format!("Install {}, with CUDA", framework.name), command))
+    if let Some(old) = installed
+        && old.wheel.is_none()
+        && framework.gpu_in.is_empty()
+    {
+        actions.push(Action::PipUninstall(Pip::of(python), vec![old.name.clone()]));
+    }
+    actions.push(Action::PipInstall(Pip::of(python), PipMode::Plain, vec![wanted]));
+    Some(PlannedFix::new(format!("Install {}, with CUDA", framework.name), actions))
 }
 
 /// The build of an extension that goes with its framework.
@@ -53,54 +66,47 @@ pub(super) fn matching(
     planner: &FixPlanner,
     extension: Option<&Distribution>,
     framework: Option<&str>,
-) -> Fix {
-    let machine = planner.case.machine;
-    let fixes = || {
-        let (python, extension) = (machine.python_of(&extension?.site)?, extension?);
-        let framework = python.distribution(framework?)?;
-        let requirements = extension.requirements(python, &[]);
-        let pinned = requirements
-            .iter()
-            .any(|it| it.name == framework.name && !it.admits(&framework.version));
-        let summary =
-            format!("Install the {} that goes with this {}", extension.name, framework.name);
-        let public = framework.version.split('+').next()?;
-        Some(if pinned {
-            // With the framework pinned, the resolver finds the release that pins it too.
-            let pins = [format!("{}=={public}", framework.name), extension.name.clone()];
-            Fix::command(summary, installer::pip(Some(python), "--upgrade", &pins))
-        } else {
-            let options =
-                "--force-reinstall --no-deps --no-cache-dir --no-build-isolation --no-binary :all:";
-            let summary = format!("{summary}, or build it here, which needs nvcc");
-            Fix::command(
-                summary,
-                installer::pip(Some(python), options, std::slice::from_ref(&extension.name)),
-            )
-        })
+) -> PlannedFix {
+    let python =
+        extension.and_then(|extension| planner.evidence.machine.python_of(&extension.site));
+    let framework = python.zip(framework).and_then(|(python, name)| python.distribution(name));
+    let (Some(extension), Some(python), Some(framework)) = (extension, python, framework) else {
+        return PlannedFix::advice("Build it again against the libraries that are installed");
     };
-    fixes()
-        .unwrap_or_else(|| Fix::advice("Build it again against the libraries that are installed"))
+    let summary = format!("Install the {} that goes with this {}", extension.name, framework.name);
+    let pip = Pip::of(Some(python));
+    let requirements = extension.requirements(python, &[]);
+    if requirements.iter().any(|it| it.name == framework.name && !it.admits(&framework.version)) {
+        // With the framework pinned, the resolver finds the release that pins it too.
+        let public = framework.version.split('+').next().unwrap_or_default();
+        let pins = vec![format!("{}=={public}", framework.name), extension.name.clone()];
+        return PlannedFix::new(summary, [Action::PipInstall(pip, PipMode::Upgrade, pins)]);
+    }
+    let build = Action::PipInstall(pip, PipMode::FromSource, vec![extension.name.clone()]);
+    PlannedFix::new(format!("{summary}, or build it here, which needs nvcc"), [build])
 }
 
 /// Uninstalling one of two that share files takes away the other's too, so both must go first.
-pub(super) fn only_one(planner: &FixPlanner, keep: &Distribution, drop: &Distribution) -> Fix {
-    let python = planner.case.machine.python_of(&keep.site);
-    let is_installed = |it: &&Distribution| it.wheel.is_none() && it.metadata.is_absolute();
-    let names: Vec<String> =
-        [drop, keep].into_iter().filter(is_installed).map(|it| it.name.clone()).collect();
-    let removal = installer::pip_uninstall(python, &names);
-    match (is_installed(&keep), is_installed(&drop)) {
-        (true, true) => Fix::command(
-            format!("Uninstall both, and install {} alone", keep.name),
-            format!(
-                "{removal} && {}",
-                installer::pip(python, "--no-deps", &[format!("{}=={}", keep.name, keep.version)])
-            ),
-        ),
-        (false, true) => Fix::command(format!("Uninstall {} first", drop.name), removal),
-        (_, false) => {
-            Fix::advice(format!("Install {} alone, and leave {} out", keep.name, drop.name))
-        }
+pub(super) fn only_one(
+    planner: &FixPlanner,
+    keep: &Distribution,
+    drop: &Distribution,
+) -> PlannedFix {
+    let pip = Pip::of(planner.evidence.machine.python_of(&keep.site));
+    let is_installed = |it: &Distribution| it.wheel.is_none() && it.metadata.is_absolute();
+    if !is_installed(drop) {
+        return PlannedFix::advice(format!(
+            "Install {} alone, and leave {} out",
+            keep.name, drop.name
+        ));
     }
+    if !is_installed(keep) {
+        let removal = Action::PipUninstall(pip, vec![drop.name.clone()]);
+        return PlannedFix::new(format!("Uninstall {} first", drop.name), [removal]);
+    }
+    let actions = [
+        Action::PipUninstall(pip.clone(), vec![drop.name.clone(), keep.name.clone()]),
+        Action::PipInstall(pip, PipMode::Alone, vec![format!("{}=={}", keep.name, keep.version)]),
+    ];
+    PlannedFix::new(format!("Uninstall both, and install {} alone", keep.name), actions)
 }

@@ -1,11 +1,12 @@
 //! Tries a change in the loader model.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use itertools::Itertools;
 
 use crate::catalog;
+use crate::evidence::Evidence;
 use crate::loader::Change;
 use crate::model::{FilePath, Need, Request, Status};
 
@@ -16,24 +17,24 @@ fn key(request: &Request) -> Key {
 }
 
 /// The requests of a program, as they would go with any change.
-pub struct FixCheck<'a> {
-    play: &'a dyn Fn(&Change) -> Vec<Request>,
+pub(super) struct FixCheck<'a> {
+    evidence: &'a Evidence<'a>,
     /// How they go in the model with nothing changed, which is no change's fault.
     before: OnceCell<HashMap<Key, Vec<Request>>>,
 }
 
 impl<'a> FixCheck<'a> {
-    /// `play` gives every request, with the change made.
-    pub fn new(play: &'a dyn Fn(&Change) -> Vec<Request>) -> Self {
-        Self { play, before: OnceCell::new() }
+    pub(super) fn new(evidence: &'a Evidence<'a>) -> Self {
+        Self { evidence, before: OnceCell::new() }
     }
 
     /// What is wrong with `change` made: any of `targets` that it does not cure, all that it
     /// breaks, and each CUDA library that its folders would swap for another copy.
     pub(super) fn failures(&self, change: &Change, targets: &[&Request]) -> Vec<Request> {
-        let before = self
-            .before
-            .get_or_init(|| (self.play)(&Change::default()).into_iter().into_group_map_by(key));
+        let before = self.before.get_or_init(|| {
+            self.evidence.simulate(&Change::default()).into_iter().into_group_map_by(key)
+        });
+        let families: HashSet<&str> = targets.iter().map(|target| target.family()).collect();
         let targets: HashMap<Key, &Request> = targets.iter().map(|it| (key(it), *it)).collect();
         let is_chosen = |path: &FilePath| {
             change.links.iter().any(|(link, _)| *link == **path)
@@ -59,7 +60,7 @@ impl<'a> FixCheck<'a> {
                 (None, Some(path)) => {
                     let is_displaced =
                         |it: &Request| it.status == Status::Ok && it.path.as_ref() != Some(path);
-                    let is_target = targets.values().any(|it| it.family() == request.family());
+                    let is_target = families.contains(request.family());
                     change.remove.is_empty()
                         && catalog::is_cuda(&request.name)
                         && !is_chosen(path)
@@ -69,6 +70,6 @@ impl<'a> FixCheck<'a> {
                 }
             }
         };
-        (self.play)(change).into_iter().filter(is_wrong).collect()
+        self.evidence.simulate(change).into_iter().filter(is_wrong).collect()
     }
 }

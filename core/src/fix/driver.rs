@@ -1,55 +1,54 @@
 //! Getting a driver, which depends wholly on the kind of machine.
 
-use super::installer;
+use crate::action::{Action, PlannedFix};
 use crate::catalog;
 use crate::host::{Family, Machine, Presence};
-use crate::model::{CudaVersion, Fix, Request};
+use crate::model::{CudaVersion, Request};
 
-pub(super) fn install(machine: &Machine, requests: &[&Request]) -> Vec<Fix> {
+pub(super) fn install(machine: &Machine, requests: &[&Request]) -> PlannedFix {
     let platform = &machine.platform;
     let needs_video =
         requests.iter().any(|it| it.name.contains("nvcuvid") || it.name.contains("encode"));
-    let fix = if machine.devices.presence == Presence::Absent && machine.devices.module.is_none() {
-        Fix::command(
+    if machine.devices.presence == Presence::Absent && machine.devices.module.is_none() {
+        PlannedFix::shell(
             "Use a machine that has an NVIDIA GPU. If this one should, see whether the card is attached",
             "lspci -nn -d 10de:",
         )
     } else if platform.image {
-        Fix::advice(
+        PlannedFix::advice(
             "An image gets the driver from its host, so start it with `docker run --gpus all`. With --driver VERSION, it is judged as it will be then",
         )
     } else if platform.wsl {
-        Fix::command(
+        PlannedFix::shell(
             "Install NVIDIA's driver in Windows, never a Linux one inside WSL, and then update WSL",
             "wsl.exe --update",
         )
     } else if platform.jetson && !platform.container {
-        Fix::command(
+        PlannedFix::shell(
             "Install the driver that belongs to this board's JetPack",
             "sudo apt install nvidia-l4t-cuda",
         )
     } else if platform.family == Family::Nix && !platform.container {
-        Fix::advice(
+        PlannedFix::advice(
             "Set services.xserver.videoDrivers = [ \"nvidia\" ] and hardware.graphics.enable = true, and rebuild",
         )
     } else if platform.container {
         let options = if needs_video { "-e NVIDIA_DRIVER_CAPABILITIES=all " } else { "" };
-        Fix::advice(format!(
+        PlannedFix::advice(format!(
             "On the host, start the container with `docker run {options}--gpus all`, or with `--nv` for Apptainer. \
              Docker needs the NVIDIA Container Toolkit for that"
         ))
     } else {
         on_host(machine, needs_video)
-    };
-    vec![fix]
+    }
 }
 
-fn on_host(machine: &Machine, needs_video: bool) -> Fix {
+fn on_host(machine: &Machine, needs_video: bool) -> PlannedFix {
     let platform = &machine.platform;
     let branch = machine.devices.module.as_ref().map(crate::model::DriverVersion::branch);
     let packages = match (platform.family, branch) {
         (Family::Ubuntu, None) => {
-            return Fix::command(
+            return PlannedFix::shell(
                 "Install the driver that Ubuntu picks for this GPU, then reboot",
                 "sudo ubuntu-drivers install",
             );
@@ -81,23 +80,25 @@ fn on_host(machine: &Machine, needs_video: bool) -> Fix {
         None => format!("Install the NVIDIA driver{source}, then reboot"),
     };
     let packages: Vec<String> = packages.split_whitespace().map(str::to_owned).collect();
-    Fix { command: installer::system(platform, &packages), ..Fix::advice(summary) }
+    PlannedFix::new(summary, Action::system_install(platform, packages))
 }
 
-pub(super) fn upgrade(machine: &Machine, cuda: CudaVersion) -> Fix {
+pub(super) fn upgrade(machine: &Machine, cuda: CudaVersion) -> PlannedFix {
     let platform = &machine.platform;
     let wanted = catalog::first_driver(cuda)
         .map(|branch| format!(" to {branch} or later"))
         .unwrap_or_default();
     match platform.family {
-        _ if platform.wsl => Fix::advice(format!("Upgrade the NVIDIA driver in Windows{wanted}")),
-        _ if platform.container || machine.is_assumed => {
-            Fix::advice(format!("Upgrade the host's NVIDIA driver{wanted}"))
+        _ if platform.wsl => {
+            PlannedFix::advice(format!("Upgrade the NVIDIA driver in Windows{wanted}"))
         }
-        Family::Ubuntu => Fix::command(
+        _ if platform.container || machine.is_assumed => {
+            PlannedFix::advice(format!("Upgrade the host's NVIDIA driver{wanted}"))
+        }
+        Family::Ubuntu => PlannedFix::shell(
             format!("Upgrade the driver{wanted}, then reboot"),
             "sudo ubuntu-drivers install",
         ),
-        _ => Fix::advice(format!("Upgrade the NVIDIA driver{wanted}, then reboot")),
+        _ => PlannedFix::advice(format!("Upgrade the NVIDIA driver{wanted}, then reboot")),
     }
 }

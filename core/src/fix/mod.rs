@@ -1,113 +1,128 @@
-//! From causes to commands that fit this machine. Where the loader model can try a cure, it does.
+//! From causes to fixes that suit this machine. Where the loader model can try one, it does.
 
-pub mod anywhere;
 mod builds;
 mod check;
+mod compilers;
 mod driver;
 mod install;
-mod installer;
+mod install_plan;
 mod search_path;
-mod shell;
-mod upkeep;
+mod system;
 
 use std::path::{Path, PathBuf};
 
-pub use check::FixCheck;
+use check::FixCheck;
+pub use install::install_options;
 use itertools::Itertools;
-pub use shell::prepend;
 
-use crate::diagnose::{Case, Diagnosis, Remedy};
+use crate::action::{Action, PlannedFix, UNKNOWN_HOME};
+use crate::diagnose::{Diagnosis, Remedy};
+use crate::evidence::{Evidence, Question};
 use crate::host::Environment;
 use crate::loader::Change;
-use crate::model::{Finding, Fix, Request, prose};
+use crate::model::{Finding, Request, prose};
 
-/// All that is needed to fit a cure.
+/// Turns remedies into fixes.
 pub struct FixPlanner<'a> {
-    /// The evidence.
-    pub case: &'a Case<'a>,
-    /// The shell that the command will be pasted into.
-    pub environment: &'a Environment,
-    /// Plays the requests again with a change made.
-    pub check: FixCheck<'a>,
+    evidence: &'a Evidence<'a>,
+    check: FixCheck<'a>,
 }
 
-impl FixPlanner<'_> {
+impl<'a> FixPlanner<'a> {
+    /// One for the machine and the shell of `evidence`.
+    pub fn new(evidence: &'a Evidence<'a>) -> Self {
+        Self { evidence, check: FixCheck::new(evidence) }
+    }
+
     /// The finding of `diagnosis`, with its fixes.
     pub fn attach_fixes(&self, diagnosis: Diagnosis) -> Finding {
-        let Diagnosis { mut finding, requests, remedies } = diagnosis;
-        let askers = self
-            .case
-            .processes
-            .iter()
-            .filter(|it| requests.iter().any(|request| request.process == Some(it.pid)));
-        finding.ranks = prose::runs(askers.filter_map(|process| process.rank));
-        let fixes = remedies.into_iter().flat_map(|remedy| self.fixes(remedy, &requests));
-        finding.fixes.extend(fixes.unique_by(|fix| (fix.command.clone(), fix.summary.clone())));
+        let Diagnosis { mut finding, requests, remedies, .. } = diagnosis;
+        finding.ranks = prose::runs(self.evidence.ranks_of(&requests));
+        for mut fix in
+            remedies.into_iter().filter_map(|remedy| self.fix(remedy, &requests)).unique()
+        {
+            if self.evidence.question == Question::RunningProcess && fix.changes_variables() {
+                fix.summary.push_str(", where that process is started, and restart it");
+            }
+            finding.fixes.push(fix.into());
+        }
         finding
     }
 
-    /// The one change that cures as many of `diagnoses` as the machine's own files can, with its
+    /// The one change that mends as many of `diagnoses` as the machine's own files can, with its
     /// links in `folder`, and the fix that does the same for good.
-    pub fn cure(&self, diagnoses: &[Diagnosis], folder: &Path) -> Option<(Change, Option<Fix>)> {
-        let is_local = |it: &&Diagnosis| it.remedies.iter().any(|it| matches!(it, Remedy::Reach));
-        let (mut cured, mut change) = (Vec::new(), None);
-        for diagnosis in diagnoses.iter().filter(is_local) {
-            let curable = diagnosis.requests.iter().filter(|it| it.alternatives().next().is_some());
-            let together = cured.iter().chain(curable).copied().collect_vec();
+    pub fn local_change(
+        &self,
+        diagnoses: &[Diagnosis],
+        folder: &Path,
+    ) -> Option<(Change, Option<PlannedFix>)> {
+        let (mut mended, mut change) = (Vec::new(), None);
+        for diagnosis in diagnoses {
+            if !diagnosis.remedies.iter().any(|remedy| matches!(remedy, Remedy::UseRightCopies)) {
+                continue;
+            }
+            let have_copies =
+                diagnosis.requests.iter().filter(|it| it.alternatives().next().is_some());
+            let together = mended.iter().chain(have_copies).copied().collect_vec();
             if let Some(wider) = search_path::in_private(self, &together, folder)
-                .filter(|it| *it != Change::default())
+                && wider != Change::default()
             {
-                (cured, change) = (together, Some(wider));
+                (mended, change) = (together, Some(wider));
             }
         }
-        Some((
-            change?,
-            search_path::drop_entries(self, &cured)
-                .or_else(|| search_path::right_copies(self, &cured)),
-        ))
+        let change = change?;
+        let permanent = search_path::drop_entries(self, &mended)
+            .or_else(|| search_path::right_copies(self, &mended));
+        Some((change, permanent))
     }
 
-    fn fixes(&self, remedy: Remedy, requests: &[&Request]) -> Vec<Fix> {
-        match remedy {
-            Remedy::DropPathEntries => Vec::from_iter(search_path::drop_entries(self, requests)),
-            Remedy::Reach => Vec::from_iter(search_path::right_copies(self, requests)),
+    fn fix(&self, remedy: Remedy, requests: &[&Request]) -> Option<PlannedFix> {
+        let machine = &self.evidence.machine;
+        Some(match remedy {
+            Remedy::DropPathEntries => search_path::drop_entries(self, requests)?,
+            Remedy::UseRightCopies => search_path::right_copies(self, requests)?,
             Remedy::Install => install::missing(self, requests),
-            Remedy::InstallAnywhere => {
-                let names = requests.iter().map(|it| it.file_name()).collect_vec();
-                anywhere::install(&names).into_iter().take(1).collect()
-            }
             Remedy::Upgrade => install::newer(self, requests),
             Remedy::Reinstall => install::again(self, requests),
-            Remedy::Match { extension, framework } => {
-                vec![builds::matching(self, extension, framework)]
-            }
-            Remedy::OtherBuild(build) => vec![builds::suitable(self, build)],
+            Remedy::Restore(wheels) => install::restore(self, &wheels)?,
+            Remedy::Match { extension, framework } => builds::matching(self, extension, framework),
+            Remedy::OtherBuild(build) => builds::suitable(self, build),
             Remedy::GpuBuild { framework, python, installed } => {
-                Vec::from_iter(builds::with_cuda(self, framework, python, installed))
+                builds::with_cuda(self, framework, python, installed)?
             }
-            Remedy::NewerDriver(cuda) => vec![driver::upgrade(self.case.machine, cuda)],
-            Remedy::InstallDriver => driver::install(self.case.machine, requests),
-            Remedy::Preload(library) => {
-                let change = Change { preload: vec![library], ..Change::default() };
-                vec![Fix::command("Load it first", shell::command(&change, self.environment))]
-            }
-            Remedy::Restore(wheels) => Vec::from_iter(install::restore(self, &wheels)),
-            Remedy::Replace => upkeep::replace(self, requests),
-            Remedy::Remove(paths) => vec![upkeep::remove(self, &paths)],
-            Remedy::Ldconfig(folder) => vec![upkeep::ldconfig(self, folder.as_ref())],
-            Remedy::KeepOne { keep, drop } => vec![builds::only_one(self, keep, drop)],
-            Remedy::SwapToolkit { from, to } => vec![upkeep::swap_toolkit(self, from, to)],
-            Remedy::OlderGcc(newest) => vec![upkeep::older_gcc(self, newest)],
-            Remedy::Libdevice(build) => vec![upkeep::libdevice(self, build)],
-            Remedy::LinkerName(driver) => vec![upkeep::linker_name(self, &driver)],
-            Remedy::Ready(fix) => vec![fix],
-        }
+            Remedy::KeepOne { keep, drop } => builds::only_one(self, keep, drop),
+            Remedy::NewerDriver(cuda) => driver::upgrade(machine, cuda),
+            Remedy::InstallDriver => driver::install(machine, requests),
+            Remedy::Preload(library) => PlannedFix::new(
+                "Load it first",
+                [Action::PrependPaths("LD_PRELOAD", vec![library])],
+            ),
+            Remedy::Replace => system::replace(self, requests),
+            Remedy::Remove(paths) => system::remove(self, &paths),
+            Remedy::Ldconfig(folder) => system::ldconfig(self, folder.as_ref()),
+            Remedy::SwapToolkit { from, to } => compilers::swap_toolkit(self, from, to),
+            Remedy::OlderGcc(newest) => compilers::older_gcc(self, newest),
+            Remedy::Libdevice(build) => compilers::libdevice(self, build),
+            Remedy::LinkerName(driver) => compilers::linker_name(self, &driver),
+            Remedy::Ready(fix) => fix,
+        })
     }
 
-    /// Where a fix may put files of its own: under the user's home, apart from all else.
+    /// The steps that make `change` in the user's shell.
+    fn actions(&self, change: &Change) -> Vec<Action> {
+        Action::of_change(change, self.evidence.shell)
+    }
+
     fn private_folder(&self, name: &str) -> PathBuf {
-        let home = self.environment.folders("HOME").next();
-        home.map_or_else(|| self.environment.directory.clone(), |home| home.join(".local/lib"))
-            .join(name)
+        private_folder(self.evidence.shell, name)
+    }
+}
+
+/// Where a fix may put files of its own: under the user's home, apart from all else.
+fn private_folder(shell: &Environment, name: &str) -> PathBuf {
+    match shell.folders("HOME").next() {
+        Some(home) => home.join(".local/lib").join(name),
+        None if shell.directory.is_absolute() => shell.directory.join(name),
+        None => Path::new(UNKNOWN_HOME).join(".local/lib").join(name),
     }
 }

@@ -1,13 +1,14 @@
-//! Cures for a machine that has the right files already.
+//! Fixes for a machine that has the right files already.
 
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::{FixPlanner, shell};
+use super::FixPlanner;
+use crate::action::PlannedFix;
 use crate::catalog;
 use crate::loader::Change;
-use crate::model::{Fix, Library, Request, Rule, Soname, Status, prose};
+use crate::model::{Library, Request, Rule, Soname, Status, prose};
 
 /// A library that has just come within reach may need others that are not; real chains are short.
 const MAX_ROUNDS: usize = 6;
@@ -37,7 +38,7 @@ pub(super) fn in_private(
     attempts.filter(|(_, works)| *works).map(|(change, _)| change).find(stays_inside)
 }
 
-pub(super) fn drop_entries(planner: &FixPlanner, requests: &[&Request]) -> Option<Fix> {
+pub(super) fn drop_entries(planner: &FixPlanner, requests: &[&Request]) -> Option<PlannedFix> {
     let folder = |it: &&Request| {
         Some(
             it.tried
@@ -49,7 +50,8 @@ pub(super) fn drop_entries(planner: &FixPlanner, requests: &[&Request]) -> Optio
     };
     let remove: Vec<PathBuf> = requests.iter().map(folder).collect::<Option<_>>()?;
     let change = Change { remove, ..Change::default() };
-    let is_ours = change.kept(planner.environment) != Change::default().kept(planner.environment);
+    let is_ours =
+        change.kept(planner.evidence.shell) != Change::default().kept(planner.evidence.shell);
     let works = is_ours && planner.check.failures(&change, requests).is_empty();
     let entries =
         prose::agree(change.remove.iter().unique().count(), "that entry", "those entries");
@@ -58,7 +60,7 @@ pub(super) fn drop_entries(planner: &FixPlanner, requests: &[&Request]) -> Optio
     })
 }
 
-pub(super) fn right_copies(planner: &FixPlanner, requests: &[&Request]) -> Option<Fix> {
+pub(super) fn right_copies(planner: &FixPlanner, requests: &[&Request]) -> Option<PlannedFix> {
     let folder = &planner.private_folder("cuda-links");
     let attempts = [Way::Folders, Way::Links, Way::Preload]
         .map(|way| move || attempt(planner, requests, way, folder));
@@ -90,7 +92,7 @@ fn attempt(
 ) -> Option<(Change, bool)> {
     let mut change = Change::default();
     for request in requests {
-        reach(planner, &mut change, request, request.alternatives().next()?, way, folder);
+        make_copy_win(planner, &mut change, request, request.alternatives().next()?, way, folder);
     }
     for _ in 0..MAX_ROUNDS {
         let failures = planner.check.failures(&change, requests);
@@ -99,7 +101,7 @@ fn attempt(
             .iter()
             .filter(|it| it.status != Status::Ok && it.via == crate::model::Via::Needed)
         {
-            let copies = planner.case.machine.copies_of(&request.name);
+            let copies = planner.evidence.machine.copies_of(&request.name);
             let usable =
                 copies.iter().filter(|it| it.unusable.is_none() && it.is_named(&request.name));
             // A library's best companions are those that were installed with it.
@@ -116,7 +118,7 @@ fn attempt(
                 .min_by_key(shared)
                 .filter(|_| !requests.iter().any(|it| it.name == request.name))
             {
-                reach(planner, &mut change, request, copy, way, folder);
+                make_copy_win(planner, &mut change, request, copy, way, folder);
             }
         }
         if change == before {
@@ -126,7 +128,7 @@ fn attempt(
     Some((change, false))
 }
 
-fn reach(
+fn make_copy_win(
     planner: &FixPlanner,
     change: &mut Change,
     request: &Request,
@@ -173,7 +175,7 @@ fn companions<'a>(
     // The driver finds its own by the usual search, unless a wrong driver is in the way.
     let has_any = product(copy).is_some()
         && (!catalog::is_driver(&copy.soname) || request.status == Status::Ok);
-    planner.case.machine.libraries.iter().filter(move |other| {
+    planner.evidence.machine.libraries.iter().filter(move |other| {
         has_any
             && other.path.parent() == copy.path.parent()
             && other.soname != copy.soname
@@ -189,19 +191,19 @@ fn fix(
     change: &Change,
     requests: &[&Request],
     works: bool,
-) -> Fix {
-    let ours = crate::model::text_of(planner.environment.value("LD_LIBRARY_PATH"));
-    let theirs =
-        |request: &&Request| planner.case.variable(request, "LD_LIBRARY_PATH").unwrap_or_default();
+) -> PlannedFix {
+    let ours = crate::model::text_of(planner.evidence.shell.value("LD_LIBRARY_PATH"));
+    let theirs = |request: &&Request| {
+        planner.evidence.variable(request, "LD_LIBRARY_PATH").unwrap_or_default()
+    };
     // A launcher that sets the variable may throw ours away, and we cannot see whether it would.
     let is_inherited =
         requests.iter().all(|request| request.process.is_none() || theirs(request) == ours);
-    let summary = match is_inherited {
-        true => summary,
-        false => format!("{summary}, in the script that sets it for this program"),
-    };
-    Fix {
-        checked: works && is_inherited,
-        ..Fix::command(summary, shell::command(change, planner.environment))
+    if is_inherited {
+        return PlannedFix { checked: works, ..PlannedFix::new(summary, planner.actions(change)) };
     }
+    PlannedFix::new(
+        format!("{summary}, in the script that sets it for this program"),
+        planner.actions(change),
+    )
 }

@@ -195,7 +195,7 @@ impl Toolkit {
 
 impl Triton {
     fn read(files: &Files, python: &Python) -> Option<Self> {
-        let names = ["triton/backends/nvidia/driver.py", "triton/common/build.py"];
+        let names = &catalog::conventions().driver_linkers;
         let mut paths =
             python.sites.iter().cartesian_product(names).map(|(site, it)| site.join(it));
         let source = paths.find_map(|path| files.text(path))?;

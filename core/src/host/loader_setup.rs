@@ -13,7 +13,7 @@ use crate::files::Files;
 use crate::model::Version;
 
 /// The parts of the loader's search that are the same for every program.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct LoaderSetup {
     /// The CPU that it loads for.
     pub architecture: Architecture,

@@ -66,6 +66,12 @@ impl Python {
 }
 
 impl Distribution {
+    /// Whether it finds NVIDIA's libraries through a package that looks far beyond the loader.
+    pub fn uses_library_finder(&self, python: &Python) -> bool {
+        let finders = &catalog::conventions().library_finders;
+        self.requirements(python, &[]).iter().any(|requirement| finders.contains(&requirement.name))
+    }
+
     /// What it requires on Linux for `python`, with `extras` chosen.
     pub fn requirements(&self, python: &Python, extras: &[String]) -> Vec<Requirement> {
         let extras: Vec<ExtraName> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();
@@ -122,7 +128,7 @@ impl Requirement {
         let own = catalog::wheel_contents(&self.name, |major| self.admits_major(major));
         let names = match &own {
             Some(contents) => contents.brings.clone(),
-            None if self.name == "cuda-toolkit" => {
+            None if self.name == catalog::conventions().toolkit_bundle => {
                 let major =
                     (11..=catalog::newest_cuda().major).rfind(|major| self.admits_major(*major));
                 major

@@ -109,8 +109,9 @@ impl Log {
                 }
                 reason => reason.filter(|_| !clue.is_raised),
             };
-        // A program asks for CUPTI only when it is about to profile.
-        request.uncertain = reason.is_some() && request.family().starts_with("cupti");
+        let is_on_demand =
+            catalog::identify(&request.name).is_some_and(|it| it.component.on_demand);
+        request.uncertain = reason.is_some() && is_on_demand;
         request.need = if reason.is_some() { Need::Optional } else { Need::Required };
         request.harmless = reason.filter(|_| !request.uncertain).map(str::to_owned);
     }

@@ -58,7 +58,7 @@ impl Finding {
     }
 }
 
-/// A cure.
+/// One way to mend a finding.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Fix {
     /// What it does.
@@ -70,11 +70,6 @@ pub struct Fix {
 }
 
 impl Fix {
-    /// A command that the loader model has not tried.
-    pub fn command(summary: impl Into<String>, command: impl Into<String>) -> Self {
-        Self { summary: summary.into(), command: Some(command.into()), checked: false }
-    }
-
     /// Something to do that is not a command.
     pub fn advice(summary: impl Into<String>) -> Self {
         Self { summary: summary.into(), command: None, checked: false }
@@ -170,3 +165,23 @@ pub enum Code {
 }
 
 super::display_as_json!(Severity, Code);
+
+impl Code {
+    /// Whether it means that no program can use a GPU, whatever its libraries.
+    pub fn leaves_no_gpu(self) -> bool {
+        use Code::{
+            ContainerWithoutGpu, DeviceNotReady, DevicesHidden, DriverMismatch, NoDevice, NoDriver,
+            StubDriver,
+        };
+        matches!(
+            self,
+            NoDevice
+                | ContainerWithoutGpu
+                | NoDriver
+                | StubDriver
+                | DriverMismatch
+                | DeviceNotReady
+                | DevicesHidden
+        )
+    }
+}

@@ -32,6 +32,11 @@ pub enum Reach {
 }
 
 impl GpuTarget {
+    /// Machine code for `capability`, with no suffix.
+    pub fn machine_code(capability: ComputeCapability) -> Self {
+        Self { capability, reach: Reach::Plain, ptx: None }
+    }
+
     /// Whether `gpu` can run it, or have its driver compile it.
     pub fn runs_on(self, gpu: ComputeCapability) -> bool {
         let own = self.capability;

@@ -131,6 +131,9 @@ pub struct Fact {
 }
 
 impl Fact {
+    /// The topic of a release that our tables lack. Saved reports have it, so it cannot change.
+    pub const UNKNOWN: &str = "unknown";
+
     /// A plain one.
     pub fn new(topic: &str, text: impl Into<String>) -> Self {
         Self { topic: topic.to_owned(), text: text.into(), doubtful: false, command: None }
@@ -226,6 +229,13 @@ pub enum Ending {
     Exit(i32),
     /// It was killed by this signal.
     Signal(i32),
+}
+
+impl Ending {
+    /// Whether the process failed, by its status or by a signal.
+    pub fn is_failure(self) -> bool {
+        self != Self::Exit(0)
+    }
 }
 
 /// How a process ended: one of the two is there.

@@ -4,9 +4,9 @@ use itertools::Itertools;
 
 use super::InputError;
 use crate::catalog;
-use crate::diagnose::releases::{self, Term};
-use crate::fix::anywhere;
-use crate::model::{Fact, Host, Report};
+use crate::compat::{self, Fit, Term};
+use crate::fix;
+use crate::model::{Fact, Finding, Fix, Host, Report, Severity};
 
 /// More than anyone has things to fit together.
 const MAX_TERMS: usize = 8;
@@ -44,11 +44,22 @@ pub fn compat(words: &[String]) -> Result<Report, InputError> {
         ));
     }
     let (facts, findings) = match &terms[..] {
-        [term] => ([releases::describe(term), installs(term)].concat(), Vec::new()),
-        several => releases::judge(several),
+        [term] => ([compat::describe(term), installs(term)].concat(), Vec::new()),
+        several => findings(compat::fit(several)),
     };
     let targets = terms.iter().map(ToString::to_string).collect_vec();
     Ok(Report { targets, findings, facts, ..Report::new("compat", Host::default()) })
+}
+
+fn findings(fit: Fit) -> (Vec<Fact>, Vec<Finding>) {
+    let finding =
+        |(code, cause)| Finding::new(code, Severity::Error, "these do not fit together", cause);
+    let mut findings = fit.clashes.into_iter().map(finding).collect_vec();
+    if let Some(first) = findings.first_mut() {
+        let advise = |set| Fix::advice(format!("The nearest set that fits is {set}"));
+        first.fixes = fit.alternatives.into_iter().map(advise).collect();
+    }
+    (fit.facts, findings)
 }
 
 fn installs(term: &Term) -> Vec<Fact> {
@@ -61,10 +72,11 @@ fn installs(term: &Term) -> Vec<Fact> {
                 format!("{} for Windows, from NVIDIA's archive", identity.release()),
             )];
         }
-        _ => anywhere::install(&[name]),
+        _ => fix::install_options(name),
     };
     fixes
         .into_iter()
+        .map(Fix::from)
         .map(|fix| Fact { command: fix.command, ..Fact::new("install", fix.summary) })
         .collect()
 }

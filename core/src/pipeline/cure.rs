@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::judge::{Hearing, Scope};
+use super::analysis::Analysis;
 use super::target::{self, Target, TargetSystem};
+use crate::evidence::{Evidence, LoadSource};
 use crate::host::Python;
 use crate::loader::Change;
 use crate::model::{Fix, Severity};
@@ -45,13 +46,14 @@ pub fn plan_local_fix(program: &Path, previous_loads: &[PreviousLoad], folder: &
         .unique()
         .flat_map(super::folders_near);
     let machine = target.survey(&system, files, Vec::from_iter(python), near.collect());
-    let mut hearing = Hearing::new(&system, files, machine, subjects, Scope::Program);
-    hearing.previous_loads = &previous_loads;
-    hearing.deliberate(|planner, diagnoses| {
-        let (change, permanent) = planner.cure(diagnoses, folder).unzip();
-        let has_error = diagnoses.iter().any(|it| it.finding.severity == Severity::Error);
-        LocalFix { change, permanent: permanent.flatten(), has_error }
-    })
+    let mut sources = LoadSource::packages(system.loader(), environment, &machine, subjects, false);
+    sources.push(LoadSource::PreviousRun(&previous_loads));
+    // The program is about to start, and has no time for the driver.
+    let evidence = Evidence::gather(system.loader(), environment, machine, sources, false);
+    let analysis = Analysis::of(&evidence);
+    let (change, permanent) = analysis.local_change(folder).unzip();
+    let has_error = analysis.causes().any(|finding| finding.severity == Severity::Error);
+    LocalFix { change, permanent: permanent.flatten().map(Fix::from), has_error }
 }
 
 /// The Python that `program` is, or names in its first line. Any other script may run the active one.

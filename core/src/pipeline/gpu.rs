@@ -1,14 +1,14 @@
 //! What each command asks of the driver, and what it makes of the answer.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::host::{Environment, Machine};
-use crate::loader::{Loader, ObjectId, Process};
-use crate::model::{Basis, Library, Need, Request, Soname, Status};
+use super::target::TargetSystem;
+use crate::catalog;
+use crate::evidence::{Evidence, plain_requests};
+use crate::model::{Library, Need, Soname, Status};
 use crate::smoke::{Libraries, Probe, Prober};
 
 /// A driver can take this long to start on a large machine that does not keep it running.
@@ -25,47 +25,26 @@ pub struct Smoke {
     pub folder: PathBuf,
 }
 
-/// What a program with no search path of its own gets for each of `names`.
-pub(super) fn plain_requests(
-    loader: Loader,
-    environment: &Environment,
-    names: &[&str],
-) -> Vec<Request> {
-    let mut requests = Vec::new();
-    for name in names {
-        let (mut process, _) = Process::start(loader, Path::new("/"), environment, &[]);
-        let mut load = process.open(OsStr::new(name), ObjectId::PROGRAM, &[]);
-        process.bind(&mut load, |_| false);
-        requests.extend(load.steps.iter().map(|step| process.describe(step)));
-    }
-    for request in &mut requests {
-        request.by.take_if(|by| **by == *Path::new("/"));
-    }
-    requests
+/// What the driver says of itself and of the GPUs, if `evidence` is of this machine and loads one.
+pub(super) fn describe(evidence: &Evidence, system: &TargetSystem) -> Option<Probe> {
+    let has_driver =
+        evidence.requests.iter().any(|it| it.name == "libcuda.so.1" && it.status == Status::Ok);
+    let can_ask = has_driver && system.is_here && !evidence.machine.is_assumed;
+    can_ask.then(|| Prober { environment: evidence.shell, timeout: TIMEOUT }.describe())
 }
 
-/// Runs the checks of `smoke`, with the libraries that `requests` chose.
-pub(super) fn exercise(
-    smoke: &Smoke,
-    loader: Loader,
-    environment: &Environment,
-    machine: &Machine,
-    requests: &[Request],
-) -> Probe {
-    let choose = |stem| choose(stem, loader, environment, machine, requests);
+/// Runs the checks of `smoke`, with the libraries that the requests of `evidence` chose.
+pub(super) fn exercise(smoke: &Smoke, evidence: &Evidence) -> Probe {
+    let choose = |stem| choose(stem, evidence);
     let libraries =
         Libraries { cublas: choose("cublas"), nvrtc: choose("nvrtc"), cudnn: choose("cudnn") };
-    Prober { environment, timeout: smoke.timeout }.exercise(smoke.device, &libraries, &smoke.folder)
+    let prober = Prober { environment: evidence.shell, timeout: smoke.timeout };
+    prober.exercise(smoke.device, &libraries, &smoke.folder)
 }
 
 /// The copy of a library that is really used, after the others of its product that it needs.
-fn choose(
-    stem: &str,
-    loader: Loader,
-    environment: &Environment,
-    machine: &Machine,
-    requests: &[Request],
-) -> Result<Vec<PathBuf>, String> {
+fn choose(stem: &str, evidence: &Evidence) -> Result<Vec<PathBuf>, String> {
+    let (loader, machine, requests) = (evidence.loader(), &evidence.machine, &evidence.requests);
     let is_real = |path: &Path| loader.files.bare().exists(path);
     let copies = || {
         machine
@@ -98,7 +77,7 @@ fn choose(
                 .rev()
                 .collect_vec();
             let by_loader = |copy: &&Library| {
-                plain_requests(loader, environment, &[&copy.soname]).swap_remove(0).path
+                plain_requests(loader, evidence.shell, &copy.soname).swap_remove(0).path
             };
             let in_python = || {
                 newest_first
@@ -117,18 +96,9 @@ fn choose(
         }
     };
     // The framework's own search path finds these, and the child has none.
+    let product = catalog::identify(&format!("lib{stem}.so")).map(|identity| identity.component);
     let is_companion = |name: &str| {
-        [
-            "cublasLt",
-            "nvrtc-builtins",
-            "cudnn_graph",
-            "cudnn_ops",
-            "cudnn_ops_infer",
-            "cudnn_cnn",
-            "cudnn_cnn_infer",
-        ]
-        .iter()
-        .any(|it| it.starts_with(stem) && Soname::family(name) == *it)
+        product.is_some_and(|it| it.companions.iter().any(|it| it == Soname::family(name)))
     };
     let chosen = requests
         .iter()
@@ -142,21 +112,4 @@ fn choose(
         .unique_by(|it| it.name())
         .map(|it| it.to_path_buf());
     Ok(companions.chain([path.clone()]).collect())
-}
-
-/// Brings what the driver said into the machine and into the requests for it.
-pub(super) fn learn(
-    probe: &Probe,
-    machine: &mut Machine,
-    requests: &mut [Request],
-    loader: Loader,
-) {
-    machine.take_gpus(&probe.gpus);
-    machine.summary.driver_cuda = probe.cuda.or(machine.summary.driver_cuda);
-    let loaded = probe.library.as_ref().map(|path| loader.files.tidy(path));
-    for request in requests.iter_mut().filter(|it| it.by.is_none() && it.name == "libcuda.so.1") {
-        if request.path.as_deref() == loaded.as_deref() {
-            request.evidence = Basis::Observed;
-        }
-    }
 }

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::foresight::Foresight;
+use super::analysis;
 use crate::catalog;
 use crate::compare;
-use crate::diagnose::{Case, cpu_only_build, device, prepare, tracing};
+use crate::diagnose;
+use crate::evidence::{Evidence, LoadSource, TraceGaps};
 use crate::files::Files;
 use crate::host::{Compilers, Environment, LoaderSetup, Machine, Python, SearchHints};
 use crate::loader::{Change, Loader};
-use crate::model::{Basis, Ending, Process, Program, Report, Request, Severity, Status};
+use crate::model::{Basis, Ending, Process, Program, Report, Request, Status};
 use crate::smoke::{Failure, Probe, Prober};
 use crate::trace::{Replay, Trace, replay};
 
@@ -40,126 +41,82 @@ pub fn run(run: Run) -> Report {
     let files = Files::real();
     let setup = LoaderSetup::read(&files);
     let loader = Loader { files: &files, setup: &setup };
-    let ending = run.program.ending;
-    let (replayed, mut machine) = examine(run.trace, loader, ending);
-    let Replay { processes, mut requests, untraced } = replayed;
-    let probe = ask_driver(run.trace, &requests, &processes, &machine, ending);
-    machine.take_gpus(&probe.gpus);
+    let (trace, ending) = (run.trace, run.program.ending);
+    let has_failed = ending.is_some_and(Ending::is_failure);
+    let replayed = replay(trace, loader, None);
+    let mut machine = Machine::survey(&files, &setup, hints(trace, &replayed, &files));
     machine.environments.insert(0, run.environment.clone());
     // A trace does not show a compiler's parts, so they are looked at if the program failed.
-    if matches!(ending, Some(Ending::Exit(1..)))
-        && let Some(python) = machine.pythons.first()
-    {
+    if let (true, Some(python)) = (has_failed, machine.pythons.first()) {
         machine.compilers = Some(Compilers::read(&files, run.environment, Some(python)));
     }
-    let foresights = Foresight::of(run.trace, &requests, &machine);
-    let foresee = |change: &Change| {
-        foresights.iter().flat_map(|it| it.misses(loader, &machine, change)).collect_vec()
-    };
-    let mut foreseen = foresee(&Change::default());
-    prepare::find_available(&mut foreseen, &machine, loader);
-    requests.extend(foreseen);
-    let builds = foresights
-        .iter()
-        .flat_map(|it| it.builds(loader, &machine))
-        .unique_by(|it| it.title.clone())
-        .collect_vec();
-    prepare::mark_wrong_copies(&mut requests, &builds);
-    let requests = prepare::fold(requests, run.all);
-    let case = Case {
-        processes: &processes,
-        builds: &builds,
-        probe: Some(&probe),
-        ending,
-        ..Case::new(&requests, &machine)
-    };
-    let mut blind_spots = match &run.obstacle {
-        Some(reason) => vec![tracing::not_set_up(&run.program.name, reason)],
-        None => Vec::from_iter(tracing::out_of_reach(&untraced)),
-    };
-    blind_spots.extend(tracing::log_full(run.trace.lost, run.log_megabytes));
-    let is_whole = blind_spots.iter().all(|finding| finding.severity == Severity::Note);
-    blind_spots.extend(
-        tracing::no_cuda(&case)
-            .filter(|_| is_whole && !requests.iter().any(Request::is_required_failure)),
-    );
+    let Replay { processes, requests, untraced } = replayed;
+    let source = LoadSource::Trace { trace, requests, has_failed, foresees: true };
+    let mut evidence = Evidence::gather(loader, run.environment, machine, vec![source], run.all);
+    let listed = worth_listing(&processes, &evidence.requests);
+    evidence.set_processes(processes);
+    evidence.ending = ending;
+    evidence.trace = Some(TraceGaps {
+        setup_failure: run.obstacle.map(|reason| (run.program.name.clone(), reason)),
+        untraced,
+        lost_events: trace.lost,
+        log_megabytes: run.log_megabytes,
+    });
+    let mut probe = ask_driver(trace, &evidence).unwrap_or_default();
+    // The program may have crashed it too, so only an error code counts against the driver.
+    probe.failures.retain(|(_, failure)| matches!(failure, Failure::Driver { .. }));
+    evidence.hear_driver(probe);
 
-    let play = |change: &Change| {
-        let files = change.files(&files);
-        [
-            replay(run.trace, Loader { files: &files, ..loader }, Some(change)).requests,
-            foresee(change),
-        ]
-        .concat()
-    };
-    let findings =
-        super::conclude(&case, blind_spots.into_iter().map_into(), run.environment, &play);
     let mut report = Report {
         finished: ending.is_some(),
         program: Some(run.program),
-        processes: worth_listing(processes, &requests),
-        requests,
-        findings,
-        gpu_code: super::judge::gpu_code(&builds),
-        ..super::report_in(run.environment, "run", &machine)
+        processes: listed,
+        ..analysis::report("run", evidence)
     };
     report.comparison = compare::ranks_of(&report);
     report
 }
 
 /// Starting a driver takes time, so it is asked only if the program had it and failed, or if the
-/// machine's files look wrong. Only an error code counts against it.
-fn ask_driver(
-    trace: &Trace,
-    requests: &[Request],
-    processes: &[Process],
-    machine: &Machine,
-    ending: Option<Ending>,
-) -> Probe {
-    let ask = || {
-        let request = requests.iter().find(|it| {
-            it.family() == "cuda" && it.status == Status::Ok && it.evidence == Basis::Observed
-        })?;
-        let case = Case { processes, ending, ..Case::new(requests, machine) };
-        let has_failed = matches!(ending?, Ending::Exit(1..));
-        let image = trace.images.iter().rfind(|image| Some(image.process) == request.process)?;
-        let mut environment = image.final_environment();
-        environment.variables.remove(std::ffi::OsStr::new(cudatrace_event::LOG_VARIABLE));
-        // The program may have found it by a path of its own.
-        let environment =
-            Change { preload: vec![request.path.as_ref()?.to_path_buf()], ..Change::default() }
-                .environment(&environment);
-        (has_failed || device::suspicion(&case).is_some())
-            .then(|| Prober { environment: &environment, timeout: super::TIMEOUT }.describe())
-    };
-    let mut probe = ask().unwrap_or_default();
-    probe.failures.retain(|(_, failure)| matches!(failure, Failure::Driver { .. }));
-    probe
+/// machine's files look wrong.
+fn ask_driver(trace: &Trace, evidence: &Evidence) -> Option<Probe> {
+    let request = evidence.requests.iter().find(|request| {
+        request.family() == "cuda"
+            && request.status == Status::Ok
+            && request.evidence == Basis::Observed
+    })?;
+    if !evidence.ending?.is_failure() && diagnose::suspicion(evidence).is_none() {
+        return None;
+    }
+    let image = trace.images.iter().rfind(|image| Some(image.process) == request.process)?;
+    let mut environment = image.final_environment();
+    environment.variables.remove(std::ffi::OsStr::new(cudatrace_event::LOG_VARIABLE));
+    // The program may have found it by a path of its own.
+    let preload =
+        Change { preload: vec![request.path.as_ref()?.to_path_buf()], ..Change::default() };
+    Some(
+        Prober { environment: &preload.environment(&environment), timeout: super::TIMEOUT }
+            .describe(),
+    )
 }
 
 /// The required libraries that have failed in the first `loads` loads, and not loaded since.
-pub fn troubles(trace: &Trace, loads: usize) -> Vec<String> {
+pub fn failed_libraries(trace: &Trace, loads: usize) -> Vec<String> {
     let files = Files::real();
-    let (replayed, _) =
-        examine(trace, Loader { files: &files, setup: &LoaderSetup::read(&files) }, None);
-    let requests = prepare::fold(replayed.requests, false);
-    let troubles =
-        requests.iter().filter(|request| request.is_required_failure() && request.load < loads);
-    troubles.map(|request| request.file_name().to_owned()).unique().collect()
-}
-
-/// The requests of `trace`, weighed against the machine.
-fn examine(trace: &Trace, loader: Loader, ending: Option<Ending>) -> (Replay, Machine) {
-    let mut replayed = replay(trace, loader, None);
-    let machine =
-        Machine::survey(loader.files, loader.setup, hints(trace, &replayed, loader.files));
-    let requests = &mut replayed.requests;
-    prepare::by_process(requests, |requests| {
-        prepare::infer_cuda(requests, &machine);
-        prepare::find_available(requests, &machine, loader);
-        prepare::mark_optional(requests, ending.is_some_and(|ending| ending != Ending::Exit(0)));
-    });
-    (replayed, machine)
+    let (setup, shell) = (LoaderSetup::read(&files), Environment::default());
+    let loader = Loader { files: &files, setup: &setup };
+    let replayed = replay(trace, loader, None);
+    let machine = Machine::survey(&files, &setup, hints(trace, &replayed, &files));
+    let source = LoadSource::Trace {
+        trace,
+        requests: replayed.requests,
+        has_failed: false,
+        foresees: false,
+    };
+    let evidence = Evidence::gather(loader, &shell, machine, vec![source], false);
+    let failures =
+        evidence.requests.iter().filter(|it| it.is_required_failure() && it.load < loads);
+    failures.map(|request| request.file_name().to_owned()).unique().collect()
 }
 
 /// Where the processes that asked for CUDA, or failed to load something, keep their libraries.
@@ -168,7 +125,7 @@ fn hints(trace: &Trace, replayed: &Replay, files: &Files) -> SearchHints {
     let is_telling = |request: &&Request| {
         catalog::is_framework_import(&request.name)
             || is_cuda(request)
-            || cpu_only_build::is_fallback(request)
+            || catalog::is_cpu_fallback(request)
             || request.failed() && !request.chain.is_empty()
             || request.fault.is_some()
     };
@@ -216,7 +173,7 @@ fn hints(trace: &Trace, replayed: &Replay, files: &Files) -> SearchHints {
 }
 
 /// Each process once, as the last program that it ran.
-fn worth_listing(processes: Vec<Process>, requests: &[Request]) -> Vec<Process> {
+fn worth_listing(processes: &[Process], requests: &[Request]) -> Vec<Process> {
     let mut askers: HashSet<_> = requests.iter().filter_map(|request| request.process).collect();
     let order = processes.iter().map(|process| process.pid).unique().collect_vec();
     // A rank that never asked for CUDA may be the very one that is looked for.
@@ -226,10 +183,10 @@ fn worth_listing(processes: Vec<Process>, requests: &[Request]) -> Vec<Process> 
         .map(|process| process.pid);
     askers.extend(leaders);
     let mut last: std::collections::HashMap<_, _> =
-        processes.into_iter().map(|it| (it.pid, it)).collect();
+        processes.iter().map(|it| (it.pid, it)).collect();
     let listed = order
         .into_iter()
         .enumerate()
         .filter(|(index, pid)| *index < MAX_BYSTANDERS || askers.contains(pid));
-    listed.filter_map(|(_, pid)| last.remove(&pid)).collect()
+    listed.filter_map(|(_, pid)| last.remove(&pid).cloned()).collect()
 }

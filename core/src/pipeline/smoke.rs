@@ -1,30 +1,37 @@
 //! `cudatrace smoke`.
 
-use super::gpu::Smoke;
-use super::judge::{Hearing, Scope};
-use super::{InputError, Target};
+use super::gpu::{self, Smoke};
+use super::{InputError, Target, analysis};
+use crate::evidence::{Evidence, LoadSource};
 use crate::model::Report;
 use crate::predict::Subject;
+use crate::smoke::Failure;
 
 /// Runs kernels on the GPUs, and calls the libraries that the Python environment would use.
 pub fn smoke(target: &Target, smoke: &Smoke) -> Result<Report, InputError> {
     let system = target.system()?;
+    let (loader, shell) = (system.loader(), &system.environment);
     let python = target.python(&system)?;
     let installed = python.iter().flat_map(|python| &python.distributions).map(Subject::installed);
-    let subjects = installed.filter(|subject| subject.framework().is_some()).collect();
+    let frameworks = installed.filter(|subject| subject.framework().is_some()).collect();
     let machine = target.survey(&system, &system.files, Vec::from_iter(python), Vec::new());
-    let mut hearing = Hearing::new(&system, &system.files, machine, subjects, Scope::Gpu);
-    hearing.smoke = Some(smoke);
-    let report = hearing.report("smoke", |_| Vec::new(), |_| Vec::new());
-    let count = report
-        .checks
-        .iter()
-        .find(|check| check.name == "device" && check.detail.starts_with("the driver has only"));
-    match count.zip(smoke.device) {
-        Some((check, device)) => Err(InputError::new(
-            format!("--device {device}").as_ref(),
-            format!("is out of range: {}, counted from 0", check.detail),
-        )),
-        None => Ok(report),
+
+    // The packages only say which libraries to try, and are not judged.
+    let mut sources = vec![LoadSource::Driver(false)];
+    sources.extend(LoadSource::packages(loader, shell, &machine, frameworks, false));
+    let with_packages = Evidence::gather(loader, shell, machine, sources, false);
+    let probe = gpu::exercise(smoke, &with_packages);
+    let out_of_range = probe.failures.iter().find(|(_, it)| matches!(it, Failure::NoSuchDevice(_)));
+    if let (Some((_, failure)), Some(device)) = (out_of_range, smoke.device) {
+        let flag = format!("--device {device}");
+        return Err(InputError::new(
+            flag.as_ref(),
+            format!("is out of range: {failure}, counted from 0"),
+        ));
     }
+    let checks = probe.checks.clone();
+    let sources = vec![LoadSource::Driver(false)];
+    let mut evidence = Evidence::gather(loader, shell, with_packages.machine, sources, false);
+    evidence.hear_driver(probe);
+    Ok(Report { checks, ..analysis::report("smoke", evidence) })
 }

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::files::Files;
 use crate::host::{Environment, LoaderSetup, Machine, Python, SearchHints};
+use crate::loader::Loader;
 use crate::model::{ComputeCapability, DriverVersion, FilePath};
 use crate::predict;
 use crate::smoke;
@@ -49,6 +50,12 @@ pub(super) struct TargetSystem {
     pub(super) environment: Environment,
     /// Whether it is this machine, whose driver can be asked.
     pub(super) is_here: bool,
+}
+
+impl TargetSystem {
+    pub(super) fn loader(&self) -> Loader<'_> {
+        Loader { files: &self.files, setup: &self.setup }
+    }
 }
 
 impl Target {

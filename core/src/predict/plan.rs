@@ -58,8 +58,8 @@ fn hosts(context: PredictContext, subject: &Subject, build: &Build) -> Vec<Subje
     let requirements = subject.distribution.requirements(context.python, &[]);
     let required = requirements
         .iter()
-        .filter(|it| it.name == "torch")
-        .filter_map(|it| catalog::framework(&it.name));
+        .filter_map(|it| catalog::framework(&it.name))
+        .filter(|framework| framework.loads_toolkit);
     let names =
         build.extends.into_iter().chain(required).map(|framework| &framework.name).collect_vec();
     let is_host = |name: &str| catalog::framework(name).is_some_and(|it| names.contains(&&it.name));
@@ -174,7 +174,8 @@ impl Plan<'_> {
                 _ => entries::weigh(subject, entries, entry, load),
             });
         }
-        let is_vague = !subject.is_named || preloads::uses_pathfinder(self.context, subject);
+        let is_vague =
+            !subject.is_named || subject.distribution.uses_library_finder(self.context.python);
         let doubtful = if is_vague { Weight::Optional } else { Weight::Sometimes };
         let is_own = |path: &&FilePath| subject.binaries.iter().any(|it| *it == ***path);
         let users = self

@@ -37,18 +37,9 @@ fn in_wheels(context: PredictContext<'_>) -> impl Iterator<Item = &Library> {
     })
 }
 
-/// Whether `subject` finds its libraries with cuda-pathfinder, which looks far beyond the loader.
-pub(super) fn uses_pathfinder(context: PredictContext, subject: &Subject) -> bool {
-    subject
-        .distribution
-        .requirements(context.python, &[])
-        .iter()
-        .any(|it| it.name == "cuda-pathfinder")
-}
-
 /// The libraries that a package may have loaded for itself before it needs them.
 pub(super) fn within_reach(context: PredictContext, subject: &Subject) -> Vec<PathBuf> {
-    if uses_pathfinder(context, subject) {
+    if subject.distribution.uses_library_finder(context.python) {
         let roots = ["CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"]
             .map(|name| context.environment.folders(name));
         let roots = roots

@@ -5,25 +5,26 @@ use std::io::ErrorKind;
 use itertools::Itertools;
 
 use crate::catalog;
-use crate::diagnose::Case;
+use crate::compat;
+use crate::evidence::Evidence;
 use crate::host::{Compilers, Family, Machine, Presence};
 use crate::model::{Fact, Gpu, Status, prose, text_of};
 use crate::pipeline::target::TargetSystem;
 
-pub(super) fn of(case: &Case, system: &TargetSystem) -> Vec<Fact> {
-    let machine = case.machine;
+pub(super) fn of(evidence: &Evidence, system: &TargetSystem) -> Vec<Fact> {
+    let machine = &evidence.machine;
     let mut facts = vec![platform(machine), gpus(machine)];
     facts.extend(kernel(machine));
-    facts.push(driver(case));
+    facts.push(driver(evidence));
     let visible = system.environment.reported().remove("CUDA_VISIBLE_DEVICES");
     facts.extend(
         visible.map(|value| Fact::new("visible", format!("CUDA_VISIBLE_DEVICES is `{value}`"))),
     );
-    facts.extend(machine.compilers.iter().flat_map(|compilers| toolkits(case, compilers)));
+    facts.extend(machine.compilers.iter().flat_map(|compilers| toolkits(evidence, compilers)));
     facts.extend(
         ["PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| dead_entries(system, name)),
     );
-    facts.extend(python(case, system));
+    facts.extend(python(evidence, system));
     facts
 }
 
@@ -112,10 +113,10 @@ fn kernel(machine: &Machine) -> Option<Fact> {
     Some(Fact { doubtful, ..Fact::new("kernel", parts.into_iter().flatten().join(", ")) })
 }
 
-fn driver(case: &Case) -> Fact {
-    let host = &case.machine.summary;
+fn driver(evidence: &Evidence) -> Fact {
+    let host = &evidence.machine.summary;
     let found = |name: &'static str| {
-        let request = case.requests.iter().find(|it| it.name == name && it.by.is_none());
+        let request = evidence.requests.iter().find(|it| it.name == name && it.by.is_none());
         let version = request.filter(|it| it.status == Status::Ok).map(|it| match it.winner() {
             Some(copy) if copy.unusable.is_some() => "a stub".to_owned(),
             copy => copy
@@ -136,7 +137,7 @@ fn driver(case: &Case) -> Fact {
     let ceiling =
         host.driver_cuda.map(|cuda| format!("; runs CUDA up to {cuda}")).unwrap_or_default();
     match &parts[0].1 {
-        Some(version) if case.machine.is_assumed => {
+        Some(version) if evidence.machine.is_assumed => {
             Fact::new("driver", format!("assumed, {version}{ceiling}"))
         }
         Some(_) => Fact::new("driver", format!("{}{ceiling}", lines.join("; "))),
@@ -144,16 +145,15 @@ fn driver(case: &Case) -> Fact {
     }
 }
 
-fn toolkits(case: &Case, compilers: &Compilers) -> Vec<Fact> {
+fn toolkits(evidence: &Evidence, compilers: &Compilers) -> Vec<Fact> {
     let gcc = compilers.gcc.as_ref().and_then(|(_, version)| Some(version.as_ref()?.major()));
     let mut facts = Vec::new();
     for toolkit in &compilers.toolkits {
-        let floor = toolkit
-            .cuda
-            .and_then(catalog::driver_floor)
-            .filter(|it| case.driver().is_some_and(|driver| driver.is_before(it)));
-        let newest =
-            toolkit.newest_gcc().filter(|newest| toolkit.nvcc.is_some() && gcc > Some(*newest));
+        let floor =
+            toolkit.cuda.and_then(|cuda| compat::newer_driver_needed(&evidence.driver()?, cuda));
+        let newest = toolkit.newest_gcc().filter(|newest| {
+            toolkit.nvcc.is_some() && gcc.is_some_and(|gcc| !compat::nvcc_accepts(*newest, gcc))
+        });
         let doubts = [
             toolkit.silence.as_ref().map(|reason| format!("its nvcc {reason}")),
             floor.map(|floor| format!("needs driver {floor}")),
@@ -204,12 +204,12 @@ fn dead_entries(system: &TargetSystem, name: &str) -> Option<Fact> {
     (!dead.is_empty()).then(|| Fact::doubt("paths", format!("{name} has {dead}")))
 }
 
-fn python(case: &Case, system: &TargetSystem) -> Vec<Fact> {
-    let Some(python) = case
+fn python(evidence: &Evidence, system: &TargetSystem) -> Vec<Fact> {
+    let Some(python) = evidence
         .machine
         .pythons
         .first()
-        .filter(|it| it.interpreter.is_some() || !case.builds.is_empty())
+        .filter(|it| it.interpreter.is_some() || !evidence.builds.is_empty())
     else {
         return vec![Fact::new("python", "none")];
     };
@@ -220,7 +220,7 @@ fn python(case: &Case, system: &TargetSystem) -> Vec<Fact> {
         .chain(python.version.iter().map(|it| format!("({it})")))
         .join(" ");
     let builds =
-        case.builds.iter().filter(|it| it.uses_cuda || it.framework.is_some()).map(|build| {
+        evidence.builds.iter().filter(|it| it.uses_cuda || it.framework.is_some()).map(|build| {
             match build.cuda {
                 Some(cuda) if cuda.minor > 0 => format!("{} for CUDA {cuda}", build.title),
                 Some(cuda) => format!("{} for CUDA {}", build.title, cuda.major),

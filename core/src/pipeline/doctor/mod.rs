@@ -5,8 +5,8 @@ mod process;
 
 use itertools::Itertools;
 
-use super::judge::{Hearing, Scope};
-use super::{InputError, Target};
+use super::{InputError, Target, analysis, gpu};
+use crate::evidence::{Evidence, LoadSource, Question};
 use crate::host::{Compilers, Python, Running};
 use crate::model::{Fact, Report};
 use crate::predict::Subject;
@@ -48,9 +48,18 @@ pub fn doctor(target: &Target, pid: Option<u32>) -> Result<Report, InputError> {
     machine.compilers = Some(compilers);
     machine.environments.insert(0, shell.clone());
 
-    let mut hearing = Hearing::new(&system, files, machine, subjects, Scope::Machine);
-    hearing.loaded = loaded;
-    let mut report = hearing.report("doctor", |_| Vec::new(), |case| facts::of(case, &system));
+    let (loader, environment) = (system.loader(), &system.environment);
+    let mut sources = vec![LoadSource::Driver(true)];
+    sources.extend(LoadSource::packages(loader, environment, &machine, subjects, false));
+    sources.push(LoadSource::Mapped(loaded));
+    let mut evidence = Evidence::gather(loader, environment, machine, sources, false);
+    evidence.question =
+        if running.is_some() { Question::RunningProcess } else { Question::Machine };
+    if let Some(probe) = gpu::describe(&evidence, &system) {
+        evidence.hear_driver(probe);
+    }
+    let facts = facts::of(&evidence, &system);
+    let mut report = Report { facts, ..analysis::report("doctor", evidence) };
     report.facts.extend(lost);
     running.iter().for_each(|running| process::complete(&mut report, running, &shell));
     Ok(report)

@@ -82,11 +82,5 @@ pub(super) fn complete(report: &mut Report, running: &Running, shell: &Environme
             .is_empty()
             .then(|| Fact::new("process", "its loader variables are the same as this shell's")),
     );
-    let fixes = report.findings.iter_mut().flat_map(|finding| &mut finding.fixes);
-    for fix in fixes.filter(|it| {
-        it.command.as_ref().is_some_and(|it| it.contains("export ") || it.contains("unset "))
-    }) {
-        fix.summary.push_str(", where that process is started, and restart it");
-    }
     report.processes.push(Process { pid, program, environment: theirs, ..Process::default() });
 }

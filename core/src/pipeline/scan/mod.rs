@@ -13,11 +13,12 @@ use self::inputs::{Input, WheelInput};
 use self::reading::WheelContents;
 use self::remote_targets::RemoteTarget;
 use super::target::TargetSystem;
-use super::{InputError, Target, judge};
-use crate::diagnose::scanning;
+use super::{InputError, Target, analysis, gpu};
+use crate::evidence::{Evidence, LoadSource, ScanNotes};
 use crate::files::{Files, ReadMode};
 use crate::host::{Distribution, Installed, Python, WheelSource, normalise};
-use crate::model::{self, FilePath, Finding, Report, prose, text_of};
+use crate::loader::Loader;
+use crate::model::{self, FilePath, Report, prose, text_of};
 use crate::predict::{self, Staged, Subject};
 use crate::store::Store;
 
@@ -143,7 +144,7 @@ fn judge_together(
 ) -> Result<Report, InputError> {
     let (mut files, cpu) = (system.files.clone(), system.setup.architecture);
     let (mut python, whole) = environment(scan, system, inputs)?;
-    let (mut staged, mut remarks) = (Vec::new(), Vec::<Finding>::new());
+    let (mut staged, mut unread) = (Vec::new(), Vec::new());
     for (input, reading) in wheels {
         let laid = predict::lay_wheel(
             &mut files,
@@ -158,8 +159,8 @@ fn judge_together(
         })?;
         check_extras(input, &laid.subject.distribution)?;
         let name = FilePath::from(input.path.as_path()).name();
-        remarks.extend(scanning::incomplete(&name, &reading.damaged));
-        // Once another wheel lies over its CUDA binaries, nothing would show that this one matters.
+        unread.push((name.clone(), reading.damaged.clone()));
+        // A wheel whose CUDA binaries another one overwrites would look as if it had none, and be left out.
         let is_shared =
             |path| wheels.iter().filter(|(_, other)| other.binaries.contains(path)).count() > 1;
         laid.subject.is_named = input.is_named || reading.users.iter().any(is_shared);
@@ -184,7 +185,6 @@ fn judge_together(
             &input.extras,
         ));
     }
-    remarks.extend(scanning::conflicts(&conflicts));
     for input in inputs {
         match input {
             Input::Wheel(_) => {}
@@ -194,7 +194,7 @@ fn judge_together(
                 let damaged = binaries
                     .iter()
                     .filter_map(|it| Some((it.as_path().into(), inputs::fault(&files, it)?)));
-                remarks.extend(scanning::incomplete(&text_of(path), &damaged.collect_vec()));
+                unread.push((text_of(path), damaged.collect()));
                 staged.push(Staged {
                     subject: loose(&files, system, &python, path, binaries),
                     other_python: None,
@@ -220,22 +220,24 @@ fn judge_together(
         .filter_map(|it| it.parent());
     let folders = folders.unique().flat_map(super::folders_near).collect();
     let machine = scan.target.survey(system, &files, vec![python], folders);
-    let mut hearing =
-        judge::Hearing::new(system, &files, machine, subjects, judge::Scope::Packages);
-    (hearing.smoke, hearing.all) = (scan.smoke, scan.all);
-    let report = hearing.report(
-        "scan",
-        |case| {
-            let notes = staged.iter().filter_map(|laid| scanning::other_platform(case, laid));
-            let is_whole =
-                !remarks.iter().any(|finding| finding.severity == crate::model::Severity::Error);
-            let notes =
-                notes.chain(scanning::no_cuda(case, &targets).filter(|_| is_whole)).collect_vec();
-            remarks.into_iter().chain(notes).map_into().collect()
-        },
-        |_| Vec::new(),
-    );
-    Ok(Report { targets, ..report })
+    let (loader, shell) = (Loader { files: &files, setup: &system.setup }, &system.environment);
+    let mut sources = Vec::from_iter(scan.smoke.map(|_| LoadSource::Driver(false)));
+    sources.extend(LoadSource::packages(loader, shell, &machine, subjects, true));
+    let mut evidence = Evidence::gather(loader, shell, machine, sources, scan.all);
+    evidence.scan = Some(ScanNotes { targets: targets.clone(), staged, unread, conflicts });
+    let mut checks = Vec::new();
+    if let Some(smoke) = scan.smoke {
+        let probe = gpu::exercise(smoke, &evidence);
+        checks.clone_from(&probe.checks);
+        evidence.hear_driver(probe);
+    } else if let Some(mut probe) = gpu::describe(&evidence, system) {
+        // A scan asks the driver only to learn of the GPU, and does not judge one that will not say.
+        if probe.error().is_none() {
+            probe.failures.clear();
+        }
+        evidence.hear_driver(probe);
+    }
+    Ok(Report { targets, checks, ..analysis::report("scan", evidence) })
 }
 
 /// The Python environment that everything is judged in, and its folders that are targets as a whole.

@@ -1,0 +1,39 @@
+//! A toolkit's stub, which is only for linking, was loaded in place of the driver.
+
+use crate::diagnose::words::how_it_won;
+use crate::diagnose::{Diagnosis, Remedy};
+use crate::evidence::Evidence;
+use crate::host;
+use crate::model::{Code, Need, Request, Severity};
+use crate::smoke::Probe;
+
+const STUB_LIBRARY: u32 = 34;
+
+pub(super) fn is_stub(request: &Request) -> bool {
+    request.path.as_deref().is_some_and(host::is_stub)
+        || request.winner().is_some_and(|copy| copy.unusable.as_deref() == Some(host::STUB))
+}
+
+pub(super) fn find<'a>(evidence: &'a Evidence<'a>, request: &'a Request) -> Option<Diagnosis<'a>> {
+    if !is_stub(request) && evidence.probe.as_ref().and_then(Probe::error) != Some(STUB_LIBRARY) {
+        return None;
+    }
+    let summary = format!("{} is a toolkit's stub, not the driver", request.file_name());
+    let mut cause =
+        format!("{}. A stub is for linking, and fails every call", how_it_won(request)?);
+    let remedies = if let Some(real) = request.alternatives().next() {
+        cause = format!("{cause}; the driver is {}", real.path);
+        vec![Remedy::DropPathEntries, Remedy::UseRightCopies]
+    } else {
+        cause.push_str(", and this machine has no real driver");
+        vec![Remedy::InstallDriver]
+    };
+    let mut diagnosis =
+        Diagnosis::of_failures(evidence, Code::StubDriver, vec![request], summary, cause)
+            .with(remedies);
+    // Only a program that asks for this name, and not for `libcuda.so.1`, gets the stub.
+    if request.need == Need::Optional {
+        diagnosis.finding.severity = Severity::Warning;
+    }
+    Some(diagnosis)
+}

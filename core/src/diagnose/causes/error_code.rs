@@ -1,0 +1,72 @@
+//! CUDA's error codes, by number, by name or in the runtime's words.
+
+use itertools::Itertools;
+
+use super::Cause;
+use crate::action::PlannedFix;
+use crate::catalog::{self, DriverError, Meaning};
+use crate::diagnose::Diagnosis;
+use crate::evidence::Evidence;
+use crate::logs::Clue;
+use crate::model::{Code, Severity};
+
+pub(super) const CAUSE: Cause = Cause { of_evidence: find, ..Cause::NONE };
+
+fn identify(clue: &Clue) -> Option<(&'static u32, &'static DriverError)> {
+    let mut errors = catalog::driver_errors().iter();
+    match (clue.get("name"), clue.get("number").and_then(|it| it.parse::<u32>().ok())) {
+        (Some(name), _) => errors.find(|(_, it)| {
+            it.says.iter().chain([&it.name, &it.runtime]).any(|it| it.eq_ignore_ascii_case(name))
+        }),
+        (None, number) => errors
+            .clone()
+            .find(|(it, _)| Some(**it) == number)
+            .or_else(|| errors.find(|(_, it)| it.was.is_some() && it.was == number)),
+    }
+}
+
+/// A diagnosis of each code of the log, unless one of `found` is its cause.
+fn find<'a>(evidence: &'a Evidence<'a>, found: &mut [Diagnosis<'a>]) -> Vec<Diagnosis<'a>> {
+    let clues = evidence.log.iter().flat_map(|log| log.log.meaning(Meaning::Error));
+    // A name is surer than a number, and an exact error than a vague one.
+    let clues = clues.map(|clue| (clue, identify(clue))).sorted_by_key(|(clue, error)| {
+        (error.is_none_or(|(_, it)| it.vague), error.is_none(), clue.get("name").is_none())
+    });
+    let mut diagnoses: Vec<Diagnosis> = Vec::new();
+    for (clue, error) in clues {
+        let is_cause = |known: &&mut Diagnosis| {
+            let finding = &known.finding;
+            let is_drivers = finding.code.leaves_no_gpu() || finding.code == Code::DriverTooOld;
+            let is_on_same_line = finding.lines.iter().any(|line| clue.lines.contains(line));
+            error.is_some_and(|(_, error)| code_of(error) == finding.code)
+                || is_drivers && error.is_none_or(|(_, error)| error.vague)
+                || is_on_same_line && finding.severity != Severity::Note
+        };
+        if let Some(cause) = found.iter_mut().chain(&mut diagnoses).find(is_cause) {
+            cause.cite(clue);
+        } else if error.is_some() || clue.get("number") != Some("0") {
+            let mut diagnosis = error.map_or_else(|| unknown(clue), known);
+            diagnosis.cite(clue);
+            diagnoses.push(diagnosis);
+        }
+    }
+    diagnoses
+}
+
+fn code_of(error: &DriverError) -> Code {
+    if error.own { Code::ProgramError } else { error.finding }
+}
+
+fn known<'a>((number, error): (&u32, &DriverError)) -> Diagnosis<'a> {
+    let summary = format!("CUDA gave error {number}, {}", error.name);
+    Diagnosis::new(code_of(error), Severity::Error, summary, &error.cause)
+        .with_fix(PlannedFix::for_error(error))
+}
+
+fn unknown<'a>(clue: &Clue) -> Diagnosis<'a> {
+    let name = clue.get("name").or(clue.get("number")).unwrap_or_default();
+    let cause =
+        "no fault of a set-up that we know of gives it, so it is probably the program's own";
+    Diagnosis::new(Code::Unrecognised, Severity::Warning, format!("CUDA gave error {name}"), cause)
+        .with_fix(PlannedFix::shell("See whether CUDA works by itself", "cudatrace smoke"))
+}

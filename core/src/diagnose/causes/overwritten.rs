@@ -1,0 +1,67 @@
+//! Two distributions have installed different binaries under one path.
+
+use super::Cause;
+use crate::catalog;
+use crate::diagnose::{Diagnosis, Remedy};
+use crate::evidence::Evidence;
+use crate::host::{Distribution, Overlap};
+use crate::model::{Code, FilePath, Finding, Severity, prose};
+
+pub(super) const CAUSE: Cause = Cause { of_evidence: |evidence, _| find(evidence), ..Cause::NONE };
+
+fn find<'a>(evidence: &'a Evidence<'a>) -> Vec<Diagnosis<'a>> {
+    evidence.machine.overlaps.iter().filter_map(|overlap| diagnose(evidence, overlap)).collect()
+}
+
+fn diagnose<'a>(evidence: &'a Evidence<'a>, overlap: &'a Overlap) -> Option<Diagnosis<'a>> {
+    let Overlap { paths, winner, loser } = overlap;
+    let build = |it: &Distribution| evidence.builds.iter().find(|build| build.name == it.name);
+    let user = evidence
+        .requests
+        .iter()
+        .find(|it| it.path.as_ref().is_some_and(|it| paths.iter().any(|path| **it == **path)));
+    let is_cuda = paths.iter().any(|path| catalog::is_cuda(&path.to_string_lossy()));
+    if user.is_none()
+        && build(winner).or(build(loser)).is_none()
+        && !(is_cuda && evidence.is_about_machine())
+    {
+        return None;
+    }
+    let cuda = user
+        .and_then(|request| request.cuda)
+        .or(evidence.builds.iter().find_map(|it| Some(it.cuda?.major)));
+    let worth = |it: &Distribution| {
+        let is_gpu_build = it.name.ends_with("-gpu")
+            || it.libraries.iter().any(|it| it.path.to_string_lossy().contains("cuda."));
+        (
+            it.cuda_in_name().is_some() && it.cuda_in_name() == cuda,
+            is_gpu_build && !it.name.ends_with("-cpu"),
+            !it.name.ends_with("-cpu"),
+        )
+    };
+    let is_lost = worth(loser) > worth(winner);
+    let title = |it: &Distribution| format!("{} {}", it.name, it.version).trim_end().to_owned();
+    let names: Vec<String> =
+        paths.iter().map(|path| FilePath::from(path.as_path()).name()).collect();
+    let is_installed =
+        [winner, loser].iter().all(|it| it.wheel.is_none() && !it.metadata.as_os_str().is_empty());
+    let (summary, outcome) = match is_installed {
+        true => (
+            format!("{} has overwritten {}", title(winner), title(loser)),
+            format!("the one that is there is {}'s", winner.name),
+        ),
+        false => (
+            format!("{} and {} would overwrite each other", title(loser), title(winner)),
+            "whichever is installed last wins".to_owned(),
+        ),
+    };
+    let cause = format!(
+        "both install {}, with different contents, and {outcome}",
+        prose::some_of(&names, 1)
+    );
+    let severity = if is_lost || !is_installed { Severity::Error } else { Severity::Warning };
+    let finding =
+        Finding { libraries: names, ..Finding::new(Code::Overwritten, severity, summary, cause) };
+    let (keep, drop) = if is_lost { (loser, winner) } else { (winner, loser) };
+    Some(Diagnosis::from(finding).with([Remedy::KeepOne { keep, drop }]))
+}

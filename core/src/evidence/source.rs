@@ -1,0 +1,218 @@
+//! The ways in which we learn what is loaded. Each can also tell how it would go after a change.
+
+use std::ffi::OsStr;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+
+use super::unreached::UnreachedLoads;
+use crate::host::{Environment, Machine, Python};
+use crate::loader::{Change, Loader, ObjectId, Process};
+use crate::model::{Basis, Fault, Need, Request, Status};
+use crate::predict::{self, Build, PredictContext, PreviousLoad, Subject};
+use crate::trace::{Trace, replay};
+
+/// One source of requests.
+pub enum LoadSource<'a> {
+    /// What any program gets of the driver: `libcuda.so.1`, and with `true` its other names too.
+    Driver(bool),
+    /// What a package will ask for.
+    Package {
+        /// The package.
+        subject: Box<Subject>,
+        /// Whether each of its binaries may be searched for GPU code and names.
+        reads_all: bool,
+    },
+    /// What earlier runs of a program asked for.
+    PreviousRun(&'a [PreviousLoad]),
+    /// What a running process has loaded, which outranks what the sources before it predict.
+    Mapped(Vec<Request>),
+    /// What a program was seen to ask for.
+    Trace {
+        /// Its events.
+        trace: &'a Trace,
+        /// Their replay.
+        requests: Vec<Request>,
+        /// Whether it ended badly.
+        has_failed: bool,
+        /// Whether to add what it would have missed next.
+        foresees: bool,
+    },
+    /// What a traced process never got far enough to ask for.
+    Unreached(UnreachedLoads<'a>),
+    /// The failed loads of a log that fail here too.
+    Logged(Vec<Request>),
+}
+
+/// What one source gives.
+#[derive(Default)]
+pub(super) struct Loads {
+    pub(super) requests: Vec<Request>,
+    pub(super) builds: Vec<Build>,
+}
+
+impl LoadSource<'_> {
+    /// A source for each of `subjects` that was named or that has to do with CUDA.
+    pub fn packages(
+        loader: Loader,
+        shell: &Environment,
+        machine: &Machine,
+        mut subjects: Vec<Subject>,
+        reads_all: bool,
+    ) -> Vec<Self> {
+        let context = context(loader, shell, machine, reads_all);
+        subjects.retain(|subject| subject.is_named || subject.concerns_cuda(context));
+        // NVIDIA's wheels are judged by what uses them, if anything does.
+        if subjects.iter().any(|subject| subject.concerns_cuda(context)) {
+            subjects.retain(|subject| !subject.is_nvidia());
+        }
+        subjects.into_iter().map(|it| Self::Package { subject: it.into(), reads_all }).collect()
+    }
+
+    /// The needs of a package for another system or CPU are only listed.
+    pub(super) fn is_judged(&self) -> bool {
+        !matches!(self, Self::Package { subject, .. } if subject.foreign.is_some())
+    }
+
+    /// Its loads as they are. What it holds ready is given away.
+    pub(super) fn first_loads(
+        &mut self,
+        loader: Loader,
+        shell: &Environment,
+        machine: &Machine,
+    ) -> Loads {
+        let requests = match self {
+            Self::Package { subject, reads_all } => {
+                let prediction =
+                    predict::predict(context(loader, shell, machine, *reads_all), subject);
+                return Loads { requests: prediction.requests, builds: vec![prediction.build] };
+            }
+            Self::Mapped(requests) | Self::Trace { requests, .. } => std::mem::take(requests),
+            Self::Logged(_) => {
+                let mut requests = self.simulate(loader, shell, machine, &Change::default());
+                requests.retain(|request| request.failed() && request.evidence == Basis::Quoted);
+                requests
+            }
+            _ => self.simulate(loader, shell, machine, &Change::default()),
+        };
+        Loads { requests, builds: self.builds(loader, shell, machine) }
+    }
+
+    pub(super) fn builds(
+        &self,
+        loader: Loader,
+        shell: &Environment,
+        machine: &Machine,
+    ) -> Vec<Build> {
+        match self {
+            Self::Package { subject, reads_all } => {
+                vec![predict::predict(context(loader, shell, machine, *reads_all), subject).build]
+            }
+            Self::Unreached(unreached) => unreached.builds(loader, machine),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Its requests with the variables of `change` set. `loader` has that change's files already.
+    pub(super) fn simulate(
+        &self,
+        loader: Loader,
+        shell: &Environment,
+        machine: &Machine,
+        change: &Change,
+    ) -> Vec<Request> {
+        let shell = &change.environment(shell);
+        match self {
+            Self::Driver(with_other_names) => {
+                let mut requests = plain_requests(loader, shell, "libcuda.so.1");
+                for name in ["libcuda.so", "libnvidia-ml.so.1"].iter().filter(|_| *with_other_names)
+                {
+                    let mut optional = plain_requests(loader, shell, name);
+                    optional[0].need = Need::Optional;
+                    requests.extend(optional);
+                }
+                requests
+            }
+            Self::Package { subject, reads_all } => {
+                predict::predict(context(loader, shell, machine, *reads_all), subject).requests
+            }
+            Self::PreviousRun(loads) => {
+                predict::repeat_previous_loads(context(loader, shell, machine, false), loads)
+            }
+            Self::Mapped(_) => Vec::new(),
+            Self::Trace { trace, .. } => replay(trace, loader, Some(change)).requests,
+            Self::Unreached(unreached) => unreached.misses(loader, machine, change),
+            Self::Logged(failures) => {
+                let python = machine.pythons.first().and_then(|it| it.interpreter.as_deref());
+                let program = python.unwrap_or(Path::new("/"));
+                failures
+                    .iter()
+                    .flat_map(|quoted| reproduce(loader, program, shell, quoted))
+                    .collect()
+            }
+        }
+    }
+}
+
+fn context<'a>(
+    loader: Loader<'a>,
+    environment: &'a Environment,
+    machine: &'a Machine,
+    reads_all: bool,
+) -> PredictContext<'a> {
+    static NO_PYTHON: LazyLock<Python> = LazyLock::new(Python::default);
+    let python = machine.pythons.first().unwrap_or(&NO_PYTHON);
+    PredictContext { loader, machine, python, environment, reads_all }
+}
+
+/// The requests that `program` makes by opening `name`: that one first, then what it needs.
+fn open(loader: Loader, program: &Path, environment: &Environment, name: &OsStr) -> Vec<Request> {
+    let (mut process, _) = Process::start(loader, program, environment, &[]);
+    let mut load = process.open(name, ObjectId::PROGRAM, &[]);
+    process.bind(&mut load, |_| false);
+    load.steps.iter().map(|step| process.describe(step)).collect_vec()
+}
+
+/// What a program with no search path of its own gets for `name`.
+pub fn plain_requests(loader: Loader, environment: &Environment, name: &str) -> Vec<Request> {
+    let mut requests = open(loader, Path::new("/"), environment, name.as_ref());
+    for request in &mut requests {
+        request.by.take_if(|by| **by == *Path::new("/"));
+    }
+    requests
+}
+
+/// The load that `quoted` tells of. The step that is about its library takes what the log says.
+fn reproduce(
+    loader: Loader,
+    program: &Path,
+    environment: &Environment,
+    quoted: &Request,
+) -> Vec<Request> {
+    let user = quoted.by.as_ref().or(quoted.path.as_ref()).filter(|path| path.is_absolute());
+    // Which symbols a file lacks depends on what else was loaded, and the log does not say.
+    if matches!(quoted.fault, Some(Fault::UndefinedSymbols { .. }))
+        || quoted.status == Status::Broken && user.is_none()
+    {
+        return Vec::new();
+    }
+    let opened = user.map_or(quoted.name.as_ref(), |path| path.as_os_str());
+    let mut requests = open(loader, program, environment, opened);
+    let is_quoted = |request: &&mut Request| {
+        request.file_name() == quoted.file_name()
+            && (request.status == quoted.status || !request.failed())
+    };
+    if let Some(request) = requests.iter_mut().find(is_quoted) {
+        if user.is_none() || request.by.is_none() {
+            request.by.clone_from(&quoted.by);
+        }
+        request.name.clone_from(&quoted.name);
+        request.evidence = Basis::Quoted;
+        request.need = if quoted.uncertain { Need::Optional } else { Need::Required };
+        request.uncertain = quoted.uncertain;
+        request.lines.clone_from(&quoted.lines);
+        request.error.clone_from(&quoted.error);
+    }
+    requests
+}
