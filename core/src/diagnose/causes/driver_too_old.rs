@@ -58,7 +58,11 @@ fn find<'a>(evidence: &'a Evidence<'a>) -> Option<Diagnosis<'a>> {
 fn in_log<'a>(evidence: &Evidence, found: &[Diagnosis]) -> Option<Diagnosis<'a>> {
     let log = evidence.log.as_ref()?;
     let (toolkit, ceiling) = (log.host.toolkit?, log.host.ceiling?);
-    let mut diagnosis = if !compat::ceiling_admits(ceiling, toolkit) {
+    let runs = match &log.host.driver {
+        Some(driver) => compat::newer_driver_needed(driver, toolkit).is_none(),
+        None => compat::ceiling_admits(ceiling, toolkit),
+    };
+    let mut diagnosis = if !runs {
         let driver = catalog::driver_floor(toolkit)
             .map_or("a newer one".to_owned(), |it| format!("{it} or later"));
         let summary = format!("the driver stops at CUDA {ceiling}, and the toolkit is {toolkit}");
