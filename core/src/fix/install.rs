@@ -116,9 +116,16 @@ fn install(evidence: &Evidence, requests: &[&Request], replaces: bool) -> Planne
 fn python_for<'e>(evidence: &'e Evidence, requests: &[&Request]) -> Option<&'e Python> {
     let machine = &evidence.machine;
     let of_caller = requests.iter().find_map(|request| machine.python_of(request.initiator()?));
-    let runs_python =
-        evidence.processes().iter().any(|process| Python::is_interpreter(&process.program));
-    if of_caller.is_some() || !runs_python {
+    // A log is taken to be from Python, unless it names a program or a library outside of one.
+    let is_python = if evidence.log.is_some() {
+        requests
+            .iter()
+            .filter_map(|request| request.initiator())
+            .all(|by| Python::is_interpreter(by))
+    } else {
+        evidence.processes().iter().any(|process| Python::is_interpreter(&process.program))
+    };
+    if of_caller.is_some() || !is_python {
         return of_caller;
     }
     machine.pythons.iter().find(|python| python.interpreter.is_some())
