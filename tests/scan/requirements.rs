@@ -126,3 +126,23 @@ fn a_resolver_that_never_answers_is_ended() {
     let text = sandbox.text("UV_HTTP_TIMEOUT=1 PATH=$PWD/bin:$PATH cudatrace scan app; echo $?");
     assert!(text.contains("uv had no answer after 20 s") && text.ends_with("\n2\n"), "{text}");
 }
+
+#[test]
+fn a_wheel_that_no_installer_would_take_is_known_as_a_file_and_in_a_lock() {
+    for (tag, words) in [
+        ("cp311-cp311-manylinux_2_99", "glibc 2.99"),
+        ("cp311-cp311t-manylinux_2_17", "Python 3.11t"),
+    ] {
+        let tag = format!("{tag}_{}", std::env::consts::ARCH);
+        let sandbox =
+            with_wheels(&format!("TAG={tag} package app 1; empty app-1/app/_a.so"), &["app-1"]);
+        sandbox.build(&format!(
+            "mv app-1.whl app-1-{tag}.whl
+            put pylock.toml 'lock-version = \"1.0\"' '[[packages]]' 'name = \"app\"' 'wheels = [{{path = \"app-1-{tag}.whl\"}}]'"
+        ));
+        assert!(scan(&sandbox, "app-1-*.whl").finding("other-platform").summary.contains(words));
+        assert!(
+            sandbox.text("cudatrace scan --python env pylock.toml").contains("no wheel for this")
+        );
+    }
+}

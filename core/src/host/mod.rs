@@ -16,6 +16,7 @@ mod python;
 mod requirement;
 mod running;
 mod stale_cache;
+mod wheel_tags;
 
 use std::path::{Path, PathBuf};
 
@@ -31,6 +32,7 @@ pub use python::Python;
 pub use requirement::{Requirement, parse_requirement};
 pub use running::Running;
 pub use stale_cache::StaleCache;
+pub use wheel_tags::{TagMismatch, TagRank, rank_tags};
 
 use crate::catalog;
 use crate::files::Files;

@@ -8,14 +8,16 @@ use super::Subject;
 use crate::binary::Architecture;
 use crate::catalog;
 use crate::files::{Files, Wheel, lexical};
-use crate::host::{Distribution, Installed, LoaderSetup, Python, Requirement, WheelSource};
+use crate::host::{
+    Distribution, Installed, LoaderSetup, Python, Requirement, TagMismatch, WheelSource, rank_tags,
+};
 
 /// A wheel that has been laid into an environment.
 pub struct Staged {
     /// It, as the subject of a prediction.
     pub subject: Subject,
-    /// The Python that it is for, if that is not the environment's.
-    pub other_python: Option<String>,
+    /// Why an installer would not take its wheel.
+    pub mismatch: Option<TagMismatch>,
 }
 
 /// An installed distribution that a requirement does not accept.
@@ -32,7 +34,7 @@ pub struct Conflict {
 pub fn lay_wheel(
     files: &mut Files,
     python: &mut Python,
-    cpu: Architecture,
+    setup: &LoaderSetup,
     wheel: &Wheel,
     supply: &WheelSource,
     binaries: &[PathBuf],
@@ -62,37 +64,14 @@ pub fn lay_wheel(
     python.distributions.push(distribution.clone());
 
     let text = files.text(distribution.metadata.join("WHEEL")).unwrap_or_default();
-    let tags = text
-        .lines()
-        .filter_map(|line| line.strip_prefix("Tag:")?.trim().split('-').next_tuple::<(_, _, _)>())
-        .collect_vec();
-    let is_native = |platform: &str| {
-        platform == "any"
-            || platform.contains("linux")
-                && !platform.contains("musl")
-                && platform.ends_with(cpu.name())
+    let tags = text.lines().filter_map(|line| Some(line.strip_prefix("Tag:")?.trim()));
+    let mismatch = rank_tags(tags, python, setup).and_then(Result::err);
+    let foreign = match &mismatch {
+        Some(TagMismatch::Platform(platform)) => Some(platform.clone()),
+        _ => None,
     };
-    let by_tag = tags
-        .first()
-        .filter(|_| !tags.iter().any(|(.., platform)| is_native(platform)))
-        .map(|(.., it)| (*it).to_owned());
-    let minor = python.version.as_ref().map(crate::model::Version::minor);
-    let suits = |(tag, abi, _): &(&str, &str, &str)| match (
-        tag.strip_prefix("cp3").and_then(|it| it.parse::<u32>().ok()),
-        minor,
-    ) {
-        (Some(built), Some(minor)) => built == minor || *abi == "abi3" && built < minor,
-        _ => !tag.starts_with("cp2"),
-    };
-    let other_python = tags.first().filter(|_| !tags.iter().any(suits)).map(|(tag, ..)| {
-        let digits = tag.trim_start_matches("cp");
-        digits
-            .split_at_checked(1)
-            .map_or(digits.to_owned(), |(major, minor)| format!("{major}.{minor}"))
-    });
-    let subject =
-        Subject { distribution, binaries, is_named: true, foreign: by_tag, coming: Vec::new() };
-    Some(Staged { subject, other_python })
+    let subject = Subject { distribution, binaries, is_named: true, foreign, coming: Vec::new() };
+    Some(Staged { subject, mismatch })
 }
 
 /// Lays in the NVIDIA libraries that the requirements of `subject` will bring. What is installed

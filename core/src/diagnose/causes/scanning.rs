@@ -6,6 +6,7 @@ use super::Cause;
 use crate::action::PlannedFix;
 use crate::diagnose::Diagnosis;
 use crate::evidence::Evidence;
+use crate::host::TagMismatch;
 use crate::model::{Code, FilePath, Finding, Severity, prose};
 use crate::predict::{Conflict, Staged};
 
@@ -44,16 +45,20 @@ fn incomplete<'a>(target: &str, damaged: &[(FilePath, String)]) -> Option<Diagno
 /// A package that is for another system, CPU or Python.
 fn other_platform(evidence: &Evidence, staged: &Staged) -> Option<Finding> {
     let name = &staged.subject.distribution.name;
-    let (summary, cause) = match (&staged.subject.foreign, &staged.other_python) {
+    let refused =
+        "pip will not install it into this environment; it is judged as if it would".to_owned();
+    let (summary, cause) = match (&staged.subject.foreign, &staged.mismatch) {
         (Some(platform), _) => (
             format!("{name} is built for {platform}, so its needs are listed and not judged"),
             format!("this machine is Linux on {}", evidence.machine.summary.architecture),
         ),
-        (None, Some(version)) => (
-            format!("this wheel of {name} is for Python {version}"),
-            "pip will not install it into this environment; it is judged as if it would".to_owned(),
-        ),
-        (None, None) => return None,
+        (None, Some(TagMismatch::Python(version))) => {
+            (format!("this wheel of {name} is for Python {version}"), refused)
+        }
+        (None, Some(TagMismatch::Glibc(minor))) => {
+            (format!("this wheel of {name} needs glibc 2.{minor} or later"), refused)
+        }
+        (None, _) => return None,
     };
     Some(Finding::new(Code::OtherPlatform, Severity::Note, summary, cause))
 }

@@ -149,7 +149,7 @@ fn judge_together(
         let laid = predict::lay_wheel(
             &mut files,
             &mut python,
-            cpu,
+            &system.setup,
             &input.wheel,
             &input.supply,
             &reading.binaries,
@@ -197,7 +197,7 @@ fn judge_together(
                 unread.push((text_of(path), damaged.collect()));
                 staged.push(Staged {
                     subject: loose(&files, system, &python, path, binaries),
-                    other_python: None,
+                    mismatch: None,
                 });
                 targets.push(text_of(path));
             }
