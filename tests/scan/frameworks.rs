@@ -137,3 +137,26 @@ fn the_build_with_cuda_is_of_the_same_major_as_the_other_frameworks() {
     let outcome = scan(&with_wheels(script, &[]), "env").expect(&["cpu-only-build"]);
     assert!(outcome.fix().ends_with("'onnxruntime-gpu==1.26.*'"), "{}", outcome.fix());
 }
+
+#[test]
+fn two_broken_extensions_are_two_errors() {
+    let sandbox = crate::support::Sandbox::with(
+        "venv env; empty $SITE/torch/lib/libc10.so; installed torch 2.5.1 torch/lib/libc10.so
+        for name in one two; do
+            empty $SITE/$name/_C.so -DUSES=_ZN3c103${name}Ev $SITE/torch/lib/libc10.so -Wl,-rpath,$SITE/torch/lib
+            installed $name 1 $name/_C.so
+        done",
+    );
+    let report = sandbox.report("cudatrace scan --driver 580 env").report;
+    let errors =
+        report.findings.iter().filter(|it| it.severity == cudatrace_core::model::Severity::Error);
+    let mut summaries: Vec<_> = errors.map(|finding| finding.summary.as_str()).collect();
+    summaries.sort_unstable();
+    assert_eq!(
+        summaries,
+        [
+            "one 1 was built for another torch than 2.5.1",
+            "two 1 was built for another torch than 2.5.1"
+        ]
+    );
+}

@@ -65,6 +65,14 @@ impl<'a> Diagnosis<'a> {
         self
     }
 
+    /// Takes in the requests of `other`, which is of the same cause and subject.
+    pub(super) fn absorb(&mut self, other: Self) {
+        self.requests.extend(other.requests);
+        self.finding.libraries = names(&self.requests);
+        self.finding.asked_by.extend(other.finding.asked_by);
+        self.finding.evidence.extend(other.finding.evidence);
+    }
+
     pub(super) fn about(self, subject: impl Into<String>) -> Self {
         Self { subject: Some(subject.into()), ..self }
     }

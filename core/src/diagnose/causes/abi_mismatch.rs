@@ -15,7 +15,7 @@ use crate::predict::Build;
 pub(super) const CAUSE: Cause = Cause { of_failures: find, of_evidence: elsewhere, ..Cause::NONE };
 
 fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagnosis<'a>> {
-    let requests = failures.select(|request| !symbols(request).is_empty())?;
+    let requests = failures.select_one_package(evidence, |request| !symbols(request).is_empty())?;
     let path = requests[0].path.as_ref()?;
     let extension = evidence.machine.distribution_of(path);
     let name = extension.map_or_else(|| path.name(), |it| format!("{} {}", it.name, it.version));

@@ -16,8 +16,9 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
         .iter()
         .filter(|it| it.family() == "cuda")
         .find_map(|it| it.path.as_ref())?;
-    let requests = failures
-        .select(|request| request.refused_symbol().is_some_and(catalog::is_driver_symbol))?;
+    let requests = failures.select_one_package(evidence, |request| {
+        request.refused_symbol().is_some_and(catalog::is_driver_symbol)
+    })?;
     let path = requests[0].path.as_ref()?;
     let user =
         evidence.machine.distribution_of(path).map_or_else(|| path.name(), |it| it.name.clone());

@@ -20,7 +20,8 @@ fn newest_lacking(request: &Request) -> Option<&String> {
 }
 
 fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagnosis<'a>> {
-    let requests = failures.select(|request| newest_lacking(request).is_some())?;
+    let requests =
+        failures.select_one_package(evidence, |request| newest_lacking(request).is_some())?;
     let first = requests[0];
     let version = newest_lacking(first)?;
     let summary = format!(

@@ -9,7 +9,7 @@ use crate::model::{Code, Fault, FilePath};
 pub(super) const CAUSE: Cause = Cause { of_failures: find, ..Cause::NONE };
 
 fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagnosis<'a>> {
-    let requests = failures.select(|request| {
+    let requests = failures.select_one_package(evidence, |request| {
         matches!(
             request.fault,
             Some(Fault::LacksSymbols { .. } | Fault::LacksVersions { .. } | Fault::Older { .. })

@@ -5,13 +5,16 @@ use crate::action::{Action, PlannedFix};
 use crate::diagnose::words::libraries_are;
 use crate::diagnose::{Diagnosis, Failures, Remedy};
 use crate::evidence::Evidence;
-use crate::model::{Code, Fault};
+use crate::model::{Code, Fault, Request};
 
 pub(super) const CAUSE: Cause = Cause { of_failures: find, ..Cause::NONE };
 
 fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagnosis<'a>> {
+    let is_refused =
+        |request: &Request| matches!(request.fault, Some(Fault::Refused | Fault::ExecutableStack));
     let requests = failures
-        .select(|request| matches!(request.fault, Some(Fault::Refused | Fault::ExecutableStack)))?;
+        .select_one_package(evidence, is_refused)
+        .or_else(|| failures.select(is_refused))?;
     let summary =
         format!("{} found, and refused by the loader", libraries_are(&requests, "is", "are"));
     let error = requests.iter().find_map(|request| request.error.as_deref());

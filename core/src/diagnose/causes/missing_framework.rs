@@ -24,6 +24,7 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
         let caller = request.initiator()?;
         Some((provider(request)?, caller, evidence.machine.python_of(caller)?))
     })?;
+    let extension = evidence.machine.distribution_of(caller);
     let installed = python.distributions.iter().find(|it| framework.includes(&it.name));
     // What the framework records and has lost is not the extension's fault.
     let is_recorded = |request: &Request| {
@@ -33,7 +34,14 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
             .any(|it| it.path.ends_with(request.file_name()))
     };
     let mut requests = failures.select(|request| {
-        provider(request).is_some_and(|it| it.name == framework.name) && !is_recorded(request)
+        // Without the framework all its extensions fail alike. With it, each is at fault itself.
+        let is_same_user = installed.is_none()
+            || request
+                .initiator()
+                .is_some_and(|by| by == caller || extension.is_some_and(|it| it.has(by)));
+        provider(request).is_some_and(|it| it.name == framework.name)
+            && !is_recorded(request)
+            && is_same_user
     })?;
     let (user, name) = (wanted_by(evidence, &requests), &framework.name);
     let wanted = prose::some_of(names(&requests), 3);
@@ -62,7 +70,6 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
         .any(|it| it.path.file_name().is_some_and(|it| is_for_gpu(&it.to_string_lossy())));
     let title = format!("{name} {}", installed.version);
     let cause = format!("{user} links against {wanted}, which this {name} does not have");
-    let extension = evidence.machine.distribution_of(caller);
     let (code, subject, summary, remedy) =
         match !has_gpu && requests.iter().all(|it| is_for_gpu(&it.name)) {
             true => (

@@ -8,13 +8,17 @@ use crate::diagnose::words::how_it_won;
 use crate::diagnose::{Diagnosis, Failures, Remedy};
 use crate::evidence::Evidence;
 use crate::files::lexical;
-use crate::model::{Code, Fault, Finding, Library, Severity, Soname, Status, prose};
+use crate::model::{Code, Fault, Finding, Library, Request, Severity, Soname, Status, prose};
 
 pub(super) const CAUSE: Cause =
     Cause { of_failures: find, of_logged_failures: in_log, of_evidence: elsewhere };
 
 fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagnosis<'a>> {
-    let requests = failures.select(|it| matches!(it.fault, Some(Fault::Mixed { .. })))?;
+    let is_mixed = |request: &Request| matches!(request.fault, Some(Fault::Mixed { .. }));
+    let product = |request: &Request| catalog::identify(&request.name).map(|it| it.component);
+    let first_product = product(failures.iter().find(|request| is_mixed(request))?);
+    let requests =
+        failures.select(|request| is_mixed(request) && product(request) == first_product)?;
     let first = requests[0];
     let Some(Fault::Mixed { with }) = &first.fault else { return None };
     let (front, stray) =
