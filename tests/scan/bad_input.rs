@@ -59,3 +59,12 @@ fn a_large_member_is_read_within_a_cap_on_memory() {
         sandbox.report("ulimit -d 250000; cudatrace scan --python env --driver 580 demo-1.whl");
     assert_eq!(outcome.expect(&["not-installed"]).troubles().len(), 2);
 }
+
+#[test]
+fn a_requirement_that_cannot_be_read_is_named() {
+    let script =
+        "package app 1 'Requires-Dist: nvidia-cublas-cu12 >= twelve'; empty app-1/app/_a.so";
+    let outcome =
+        super::scan(&super::with_wheels(script, &["app-1"]), "app-1.whl").expect(&["not-judged"]);
+    assert!(outcome.finding("not-judged").cause.contains(">= twelve"));
+}

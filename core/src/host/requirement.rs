@@ -72,6 +72,11 @@ impl Distribution {
         self.requirements(python, &[]).iter().any(|requirement| finders.contains(&requirement.name))
     }
 
+    /// Its `Requires-Dist` lines that [`Self::requirements`] has to leave out.
+    pub fn unreadable_requirements(&self) -> impl Iterator<Item = &String> {
+        self.requires.iter().filter(|line| parse_requirement(line).is_none())
+    }
+
     /// What it requires on Linux for `python`, with `extras` chosen.
     pub fn requirements(&self, python: &Python, extras: &[String]) -> Vec<Requirement> {
         let extras: Vec<ExtraName> = extras.iter().filter_map(|extra| extra.parse().ok()).collect();

@@ -156,6 +156,8 @@ pub enum Code {
     RequirementConflict,
     /// A process could not be traced, or not to its end.
     Untraced,
+    /// Something that may matter could not be judged.
+    NotJudged,
     /// The program never asked for CUDA.
     NoCudaRequests,
     /// A log has nothing that we know, or an error that we do not.

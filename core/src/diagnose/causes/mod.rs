@@ -63,6 +63,7 @@ causes! {
     harmless,
     tracing,
     scanning,
+    unreadable_requirement,
     unrecognised,
 }
 
