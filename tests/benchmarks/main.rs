@@ -1,6 +1,7 @@
 //! Speed and memory, as ratios to a yardstick that is run in turn with us. `cargo bench` runs them
 //! all, and `cargo bench -- NAME` those whose name has NAME in it. Most need the real inputs.
 
+mod failures;
 mod grouping;
 mod logs;
 mod measure;
@@ -17,6 +18,8 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("doctor", scanning::doctor),
     ("explain", logs::streaming),
     ("report", grouping::many_reports),
+    ("failing-processes", failures::processes),
+    ("failing-extensions", failures::extensions),
     ("peer-auditwheel", scanning::auditwheel),
 ];
 

@@ -106,3 +106,19 @@ fn a_rank_that_only_ended_badly_is_the_exception_and_its_own_gpu_is_not_blamed()
         "{verdict}"
     );
 }
+
+#[test]
+fn workers_past_the_first_hundred_are_counted_by_their_twin() {
+    let sandbox = crate::support::Sandbox::with("opener app; empty good/libnccl.so.2");
+    let job = "for rank in $(seq 0 149); do
+        LD_LIBRARY_PATH=$([ $rank = 140 ] && echo good) RANK=$rank WORLD_SIZE=150 ./app libnccl.so.2; done";
+    let report = sandbox.report(&format!("cudatrace sh -c '{job}'")).report;
+    assert_eq!(report.findings[0].ranks, [[0, 139], [141, 149]]);
+    assert_eq!(report.requests.len(), 101);
+    let twins = report.processes.iter().filter(|it| it.same_as.is_some() && it.rank.is_some());
+    assert_eq!(twins.count(), 49);
+    let mut counts: Vec<_> =
+        report.comparison.unwrap().groups.iter().map(|group| group.count).collect();
+    counts.sort_unstable();
+    assert_eq!(counts, [1, 149]);
+}

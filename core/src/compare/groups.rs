@@ -6,12 +6,12 @@ use std::collections::{BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::differences;
-use super::outcome::{Key, Outcome};
+use super::outcome::{Key, Outcome, Part};
 use crate::model::{Comparison, Finding, Group, Host, Report, prose};
 
 const MAX_HOSTS: usize = 8;
 
-/// Those reports.
+/// The reports that have been taken in, by their outcomes.
 #[derive(Default)]
 pub struct Census {
     tallies: HashMap<Key, Tally>,
@@ -36,9 +36,9 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    pub(super) fn new(report: &Report, rank: Option<(u32, u32)>, file: Option<&str>) -> Self {
-        let outcome = Outcome::of(report, rank);
-        let rank = rank.map(|(rank, _)| rank).or(report.rank);
+    pub(super) fn new(part: &Part, file: Option<&str>) -> Self {
+        let (report, outcome) = (part.report, Outcome::of(part));
+        let rank = part.rank.map(|(rank, _)| rank).or(report.rank);
         Self {
             count: 1,
             unfinished: usize::from(!report.finished),
@@ -140,16 +140,12 @@ pub(super) fn summarise(command: &str, tallies: &[Tally], comparison: Comparison
 impl Census {
     /// Takes in `report`, which is saved as `file`. If it traced a launcher, each worker counts.
     pub fn add(&mut self, report: &Report, file: Option<&str>) {
-        let ranks =
-            report.processes.iter().filter_map(|process| process.rank.zip(process.job_size));
-        let workers = ranks
-            .filter(|rank| Some(*rank) != report.rank.zip(report.job_size))
-            .unique()
-            .collect_vec();
-        let size = workers.iter().map(|(_, size)| *size).max().or(report.job_size);
-        self.job_size = self.job_size.max(size.unwrap_or(0));
-        for rank in workers.iter().copied().map(Some).pad_using(1, |_| None) {
-            let tally = Tally::new(report, rank, file);
+        let mut workers = Part::workers(report).peekable();
+        let whole = workers.peek().is_none().then(|| Part::whole(report));
+        for part in workers.chain(whole) {
+            let size = part.rank.map(|(_, size)| size).or(report.job_size);
+            self.job_size = self.job_size.max(size.unwrap_or(0));
+            let tally = Tally::new(&part, file);
             let key = tally.outcome().key();
             match self.tallies.get_mut(&key) {
                 Some(known) => known.absorb(tally),

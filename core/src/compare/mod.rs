@@ -7,11 +7,13 @@ mod outcome;
 pub use groups::Census;
 
 use self::groups::{Tally, summarise};
+use self::outcome::Part;
 use crate::model::{Comparison, Group, Report};
 
 /// How two reports, each with its file's name, differ. The one that went worse is told of first.
 pub fn two(one: (&Report, &str), other: (&Report, &str)) -> Report {
-    let mut tallies = [other, one].map(|(report, file)| Tally::new(report, None, Some(file)));
+    let mut tallies =
+        [other, one].map(|(report, file)| Tally::new(&Part::whole(report), Some(file)));
     tallies.sort_by_key(|tally| std::cmp::Reverse(tally.outcome().trouble()));
     let named = |group: Group| Group { title: group.example.clone().unwrap_or_default(), ..group };
     let groups = tallies.iter().map(|tally| named(tally.group(&tallies[1]))).collect();

@@ -27,13 +27,43 @@ pub(super) struct Outcome {
 /// What two equal outcomes have in common. Variables differ between healthy ranks, and are left out.
 pub(super) type Key = (Vec<(String, Status, bool, String)>, Vec<Code>, Vec<(String, String)>);
 
+/// A report, or one rank in it.
+pub(super) struct Part<'a> {
+    pub(super) report: &'a Report,
+    /// The rank and its job's size.
+    pub(super) rank: Option<(u32, u32)>,
+    processes: Vec<&'a Process>,
+    requests: Vec<&'a Request>,
+}
+
+impl<'a> Part<'a> {
+    pub(super) fn whole(report: &'a Report) -> Self {
+        let (processes, requests) =
+            (report.processes.iter().collect(), report.requests.iter().collect());
+        Self { report, rank: None, processes, requests }
+    }
+
+    /// One for each worker of the launcher that `report` traced.
+    pub(super) fn workers(report: &'a Report) -> impl Iterator<Item = Self> {
+        let by_asker = report.requests.iter().into_group_map_by(|request| request.process);
+        let by_rank = report.processes.iter().into_group_map_by(|it| it.rank.zip(it.job_size));
+        let own = report.rank.zip(report.job_size);
+        let workers = by_rank.into_iter().filter(move |(rank, _)| rank.is_some() && *rank != own);
+        workers.map(move |(rank, processes)| {
+            let askers = processes.iter().map(|process| Some(process.asker())).unique();
+            let requests = askers.filter_map(|asker| by_asker.get(&asker)).flatten().copied();
+            let requests =
+                requests.sorted_by_key(|request| (request.foreseen, request.load)).collect();
+            Self { report, rank, processes, requests }
+        })
+    }
+}
+
 impl Outcome {
-    /// Of those processes of `report` that have `rank`, or else of all of it.
-    pub(super) fn of(report: &Report, rank: Option<(u32, u32)>) -> Self {
-        let is_ours = |it: &&Process| rank.is_none() || it.rank.zip(it.job_size) == rank;
-        let processes = report.processes.iter().filter(is_ours).collect_vec();
+    pub(super) fn of(part: &Part) -> Self {
+        let (report, rank, processes) = (part.report, part.rank, &part.processes);
         let process = |request: &Request| {
-            processes.iter().find(|it| Some(it.pid) == request.process).copied()
+            processes.iter().find(|it| Some(it.asker()) == request.process).copied()
         };
         let has = |ranks: &[[u32; 2]]| {
             rank.is_none_or(|(rank, _)| {
@@ -49,11 +79,7 @@ impl Outcome {
             _ if request.failed() => request.need == Need::Required || request.uncertain,
             _ => catalog::is_cuda(&request.name) || !request.chain.is_empty(),
         };
-        let requests = report
-            .requests
-            .iter()
-            .filter(|it| rank.is_none() || process(it).is_some())
-            .filter(matters);
+        let requests = part.requests.iter().copied().filter(matters);
         let requests = requests
             .sorted_by_key(|it| {
                 (

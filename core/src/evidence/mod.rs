@@ -214,7 +214,7 @@ impl<'a> Evidence<'a> {
     /// The ranks of the processes that made `requests`.
     pub fn ranks_of(&self, requests: &[&Request]) -> Vec<u32> {
         let askers: HashSet<u32> = requests.iter().filter_map(|request| request.process).collect();
-        let processes = self.processes.iter().filter(|process| askers.contains(&process.pid));
+        let processes = self.processes.iter().filter(|process| askers.contains(&process.asker()));
         processes.filter_map(|process| process.rank).collect()
     }
 

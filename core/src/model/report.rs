@@ -281,9 +281,18 @@ pub struct Process {
     /// Those of them that it removed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub removed: Vec<String>,
+    /// The process whose requests stand for its own. Past the first 100 that did the very same,
+    /// processes have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub same_as: Option<u32>,
 }
 
 impl Process {
+    /// The id under which its requests are listed.
+    pub fn asker(&self) -> u32 {
+        self.same_as.unwrap_or(self.pid)
+    }
+
     /// Its variables, with the changes that it made to them.
     pub fn final_environment(&self) -> BTreeMap<String, String> {
         let mut variables = self.environment.clone();

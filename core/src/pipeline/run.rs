@@ -1,6 +1,6 @@
 //! `cudatrace run`.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -174,19 +174,17 @@ fn hints(trace: &Trace, replayed: &Replay, files: &Files) -> SearchHints {
 
 /// Each process once, as the last program that it ran.
 fn worth_listing(processes: &[Process], requests: &[Request]) -> Vec<Process> {
-    let mut askers: HashSet<_> = requests.iter().filter_map(|request| request.process).collect();
-    let order = processes.iter().map(|process| process.pid).unique().collect_vec();
+    let askers: HashSet<u32> = requests.iter().filter_map(|request| request.process).collect();
     // A rank that never asked for CUDA may be the very one that is looked for.
-    let leaders = processes
-        .iter()
-        .unique_by(|process| (process.rank, process.job_size))
-        .map(|process| process.pid);
-    askers.extend(leaders);
-    let mut last: std::collections::HashMap<_, _> =
-        processes.iter().map(|it| (it.pid, it)).collect();
-    let listed = order
-        .into_iter()
-        .enumerate()
-        .filter(|(index, pid)| *index < MAX_BYSTANDERS || askers.contains(pid));
-    listed.filter_map(|(_, pid)| last.remove(&pid).cloned()).collect()
+    let leaders = processes.iter().unique_by(|process| (process.rank, process.job_size));
+    let leaders: HashSet<u32> = leaders.map(|process| process.pid).collect();
+    let last: HashMap<u32, &Process> =
+        processes.iter().map(|process| (process.pid, process)).collect();
+    let in_order = processes.iter().map(|process| process.pid).unique().map(|pid| last[&pid]);
+    let is_listed = |(index, process): &(usize, &Process)| {
+        *index < MAX_BYSTANDERS
+            || askers.contains(&process.asker())
+            || leaders.contains(&process.pid)
+    };
+    in_order.enumerate().filter(is_listed).map(|(_, process)| process.clone()).collect()
 }

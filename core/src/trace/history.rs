@@ -189,7 +189,12 @@ impl Image {
                 }
             }
             // The loader's lock was free, so no other thread is inside a request either.
-            Event::Exiting => self.calls.iter_mut().for_each(|call| call.settled = true),
+            Event::Exiting => {
+                self.calls.iter_mut().for_each(|call| call.settled = true);
+                // A job may leave tens of thousands of these behind.
+                self.calls.shrink_to_fit();
+                self.objects.shrink_to_fit();
+            }
             Event::Started { .. }
             | Event::Forked { .. }
             | Event::Executing { .. }

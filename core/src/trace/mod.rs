@@ -4,6 +4,7 @@ mod history;
 mod reader;
 mod replay;
 mod silent;
+mod twins;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 
 use super::history::Call;
-use super::{Image, Obstacle, Trace, Untraced, silent};
+use super::{Image, Obstacle, Trace, Untraced, silent, twins};
 use crate::catalog;
 use crate::loader::{Change, Load, Loader, ObjectId, Outcome, Process};
 use crate::model::{self, Basis, Fault, FilePath, Request, Soname, Status, text_of};
@@ -17,6 +17,9 @@ const RTLD_GLOBAL: u32 = 0x100;
 /// A few repeats of a request keep their place in time, for telling a ladder of names from a miss.
 /// Any more are only counted.
 const KEPT_REPEATS: usize = 4;
+
+/// Of processes that did the very same, this many have requests of their own in a report.
+const KEPT_TWINS: usize = 100;
 
 /// What a trace comes to.
 #[derive(Default)]
@@ -34,7 +37,17 @@ pub fn replay(trace: &Trace, loader: Loader, change: Option<&Change>) -> Replay 
     let mut replay = Replay::default();
     let Some(root) = trace.images.first() else { return replay };
     let log = root.environment.value(cudatrace_event::LOG_VARIABLE);
+    // One of a kind is enough to try a change on.
+    let twins = twins::find(trace, if change.is_some() { 1 } else { KEPT_TWINS });
+    let mut programs: HashMap<u32, FilePath> = HashMap::new();
     for (index, image) in trace.images.iter().enumerate() {
+        if let Some(first) = twins.get(&image.process) {
+            if let (Some(program), None) = (programs.get(first), change) {
+                let process = describe(image, program.clone());
+                replay.processes.push(model::Process { same_as: Some(*first), ..process });
+            }
+            continue;
+        }
         let Some(executable) = executable(loader, image) else { continue };
         let environment = &image.environment;
         let named = loader.files.which(
@@ -45,25 +58,9 @@ pub fn replay(trace: &Trace, loader: Loader, change: Option<&Change>) -> Replay 
         // The name that it was started by tells which virtual environment is meant.
         let named =
             named.filter(|it| loader.files.canonical(it) == loader.files.canonical(&executable));
-        let process = model::Process {
-            pid: image.process,
-            parent: image.parent,
-            program: loader.files.tidy(named.as_ref().unwrap_or(&executable)).into(),
-            rank: image.environment.rank().map(|(rank, _)| rank),
-            job_size: image.environment.rank().map(|(_, size)| size),
-            environment: environment.reported(),
-            changed: image
-                .changed
-                .iter()
-                .filter_map(|(name, value)| Some(((*name).to_owned(), text_of(value.as_ref()?))))
-                .collect(),
-            removed: image
-                .changed
-                .iter()
-                .filter(|(_, value)| value.is_none())
-                .map(|(name, _)| (*name).to_owned())
-                .collect(),
-        };
+        let process =
+            describe(image, loader.files.tidy(named.as_ref().unwrap_or(&executable)).into());
+        programs.insert(image.process, process.program.clone());
         let mut obstacle = None;
         if !image.traced {
             obstacle = silent::obstacle(loader, image, &executable, log)
@@ -88,6 +85,26 @@ pub fn replay(trace: &Trace, loader: Loader, change: Option<&Change>) -> Replay 
     }
     replay.requests.sort_by_key(|request| request.load);
     replay
+}
+
+fn describe(image: &Image, program: FilePath) -> model::Process {
+    let (rank, job_size) = image.environment.rank().unzip();
+    let mut process = model::Process {
+        pid: image.process,
+        parent: image.parent,
+        program,
+        rank,
+        job_size,
+        environment: image.environment.reported(),
+        ..model::Process::default()
+    };
+    for (name, value) in &image.changed {
+        match value {
+            Some(value) => drop(process.changed.insert((*name).to_owned(), text_of(value))),
+            None => process.removed.push((*name).to_owned()),
+        }
+    }
+    process
 }
 
 fn executable(loader: Loader, image: &Image) -> Option<PathBuf> {
