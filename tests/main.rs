@@ -3,6 +3,7 @@
 //! Tests that need more than Rust and a C compiler are marked as ignored; `scripts/test-real` runs
 //! them.
 
+mod agreement;
 mod compat;
 mod doctor;
 mod explain;

@@ -31,7 +31,7 @@ fn a_driver_that_computes_passes_every_check_on_every_gpu() {
     let outcome = smoke(&sandbox, "STAND_IN_GPUS=2", "").expect(&[]);
     assert_eq!((outcome.status, ladder(&outcome).as_str()), (Some(0), "PPPPPPPPPPPPPPP"));
     let names =
-        outcome.report.checks.iter().map(|check| check.name.as_str()).unique().collect_vec();
+        outcome.report.checks.iter().map(|check| check.name.to_string()).unique().collect_vec();
     assert_eq!(names, ["driver", "device", "kernel", "matmul", "bandwidth", "libraries"]);
     assert_eq!(outcome.report.checks[5].detail, "12.4.5 multiplied two matrices");
 

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::Path;
 
 use cudatrace_core::logs::Log;
-use cudatrace_core::model::{Fact, Host, Report, text_of};
+use cudatrace_core::model::{Command, Fact, Host, Report, text_of};
 use cudatrace_core::pipeline::{self, InputError, Target};
 use itertools::Itertools;
 
@@ -55,6 +55,6 @@ fn page(code: &str) -> Option<Report> {
     Some(Report {
         facts,
         targets: vec![code.to_owned()],
-        ..Report::new("explain", Host::default())
+        ..Report::new(Command::Explain, Host::default())
     })
 }

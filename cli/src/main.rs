@@ -18,7 +18,7 @@ mod smoke;
 use std::process::ExitCode;
 
 use clap::Parser;
-use cudatrace_core::model::Report;
+use cudatrace_core::model::{self, Report};
 use cudatrace_core::pipeline;
 
 use crate::arguments::{Arguments, Command};
@@ -50,12 +50,12 @@ fn execute() -> Result<ExitCode, Failure> {
                 let (_folder, smoke) = smoke::prepare(&options)?;
                 Ok(pipeline::smoke(&pipeline::Target { python, ..Default::default() }, &smoke)?)
             };
-            return save::around(save.folder.as_deref(), "smoke", &style, work)
+            return save::around(save.folder.as_deref(), model::Command::Smoke, &style, work)
                 .map(|it| status(&it));
         }
         Command::Doctor { pid, save, target } => {
             let work = || Ok(pipeline::doctor(&target.into(), pid)?);
-            return save::around(save.folder.as_deref(), "doctor", &style, work)
+            return save::around(save.folder.as_deref(), model::Command::Doctor, &style, work)
                 .map(|it| status(&it));
         }
         Command::Explain { words, no_host, python } => {

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use cudatrace_core::host::Environment;
-use cudatrace_core::model::{Host, Program, Report, Severity, text_of};
+use cudatrace_core::model::{Command, Host, Program, Report, Severity, text_of};
 
 use crate::arguments::Style;
 use crate::failure::{Failure, notice};
@@ -20,7 +20,7 @@ impl Saver {
     /// Takes a name in `folder`, with an unfinished report of `command` that has nothing in it yet.
     pub(crate) fn begin(
         folder: &Path,
-        command: &str,
+        command: Command,
         program: Option<Program>,
     ) -> Result<Self, Failure> {
         let (environment, name) =
@@ -106,7 +106,7 @@ pub(crate) fn conclude(
 /// Does `work`, which is all of `command`, and saves its report if a folder is named.
 pub(crate) fn around(
     folder: Option<&Path>,
-    command: &str,
+    command: Command,
     style: &Style,
     work: impl FnOnce() -> Result<Report, Failure>,
 ) -> Result<Report, Failure> {

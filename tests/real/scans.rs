@@ -94,8 +94,7 @@ fn every_wheel_has_its_needs_and_its_gpu_code_read_rightly() {
         };
         let opened: Vec<&str> =
             case.opens.split_whitespace().filter(|name| !is_probe(name)).collect();
-        let is_expected =
-            |it: &Request| it.via == Via::Dlopen && (it.need == Need::Required || it.uncertain);
+        let is_expected = |it: &Request| it.via == Via::Dlopen && it.need.may_matter();
         compare(
             "opens",
             names(&outcome, |it| is_expected(it) && opened.contains(&&*it.name)),
@@ -144,7 +143,10 @@ fn predictions_for_other_releases_agree_with_their_traces() {
             "{name} does not need {:?}",
             predicted.difference(&seen)
         );
-        assert!(seen.difference(&predicted).all(|it| scanned.request(it).uncertain), "{name}");
+        assert!(
+            seen.difference(&predicted).all(|it| scanned.request(it).need == Need::Uncertain),
+            "{name}"
+        );
     }
 }
 

@@ -65,7 +65,7 @@ fn torch_with_a_driver_is_quiet_through_cudnns_ladder_of_names() {
     let line = format!("LD_LIBRARY_PATH=$PWD/driver cudatrace {} {program}", python("torch-2.5.1"));
     let outcome = with_driver().report(&line).expect(&[]);
     assert_eq!(outcome.stdout, "90100\n");
-    assert!(outcome.request("libcudnn_graph.so.9.1.0").harmless.is_some());
+    assert!(outcome.request("libcudnn_graph.so.9.1.0").need.harmless().is_some());
 }
 
 #[test]

@@ -297,7 +297,7 @@ fn the_text_report_reads_well() {
         fix Put its folder first on LD_LIBRARY_PATH (checked):
         export LD_LIBRARY_PATH=SITE/nvidia/cudnn/lib"${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         1 harmless probe is hidden (TensorRT is optional); -v shows it.
-        `cudatrace --fix PROGRAM` applies a checked fix for one run only."#;
+        Add --fix after `cudatrace` to apply a checked fix for one run only."#;
     assert!(words.split_whitespace().eq(expected.split_whitespace()), "{text}");
     assert!(text.lines().all(|line| line.len() <= 80 || line.contains("site-packages")), "{text}");
 }

@@ -40,7 +40,7 @@ fn a_wrong_copy_is_beaten_with_the_users_path_left_in_place() {
         sandbox.report(&format!("LD_LIBRARY_PATH=$PWD/old cudatrace --fix {IMPORT}")).expect(&[]);
     assert!(
         outcome.stdout.starts_with("loaded")
-            && outcome.stderr.contains("--fix has the right libnvJitLink.so.12")
+            && outcome.stderr.contains("--fix puts the right libnvJitLink.so.12")
     );
     assert!(outcome.report.processes[0].environment["LD_LIBRARY_PATH"].ends_with("/old"));
     let text = sandbox.text(&format!("LD_LIBRARY_PATH=$PWD/old cudatrace --fix {IMPORT}"));
@@ -79,7 +79,7 @@ fn without_a_local_cure_the_program_runs_once_as_it_is() {
     let outcome = sandbox.report(&format!("cudatrace --fix {IMPORT} --fail"));
     assert_eq!(outcome.complaints()[0], "not-installed");
     assert!(
-        outcome.stderr.contains("has no cure among this machine's files")
+        outcome.stderr.contains("found no right copy on this machine")
             && outcome.report.cure.is_none()
     );
     assert_eq!((outcome.status, outcome.stdout.lines().count()), (Some(1), 1));

@@ -12,7 +12,7 @@ use nix::unistd::Pid;
 use crate::support::{CUDATRACE, Sandbox};
 
 fn sandbox() -> Sandbox {
-    let sandbox = Sandbox::lasting(Duration::from_secs(60));
+    let sandbox = Sandbox::lasting(Duration::from_mins(1));
     sandbox.build("SOURCE=$FIXTURES/job_member.c exe member; opener main");
     sandbox
 }

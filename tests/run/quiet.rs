@@ -1,6 +1,6 @@
 //! Failures that healthy programs make, and look-alikes that are real.
 
-use cudatrace_core::model::{Need, Status};
+use cudatrace_core::model::Status;
 
 use crate::support::{Outcome, Sandbox};
 
@@ -14,8 +14,8 @@ fn a_ladder_of_names_that_ends_in_a_hit_is_a_success() {
     let ladder = "libcudnn_graph.so.9.1.0 libcudnn_graph.so.9.1 /opt/libcudnn_graph.so.9 libcudnn_graph.so.9";
     let outcome = trace("empty cuda/libcudnn_graph.so.9", ladder).expect(&[]);
     assert_eq!(
-        (outcome.status, outcome.request("libcudnn_graph.so.9.1").need),
-        (Some(0), Need::Optional)
+        (outcome.status, outcome.request("libcudnn_graph.so.9.1").need.may_matter()),
+        (Some(0), false)
     );
     outcome.finding("harmless");
     trace("empty cuda/libcublas.so.12", "libcublas.so.13 libcublas.so.12").expect(&[]);
@@ -63,10 +63,7 @@ fn a_load_that_works_after_a_preload_has_recovered() {
 #[test]
 fn a_load_without_cuda_matters_only_if_the_program_fails() {
     let build = "empty gone/libGLlike.so.1; empty cuda/libviewer.so gone/*; rm -r gone";
-    assert_eq!(
-        trace(build, "libviewer.so").expect(&[]).request("libGLlike.so.1").need,
-        Need::Optional
-    );
+    assert!(!trace(build, "libviewer.so").expect(&[]).request("libGLlike.so.1").need.may_matter());
     trace(build, "libviewer.so --fail").expect(&["not-installed"]);
 }
 

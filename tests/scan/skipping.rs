@@ -95,7 +95,8 @@ fn every_way_of_compressing_gives_the_true_bytes_and_the_thorough_verdict() {
         let (quick, thorough) = (scan(&sandbox, "demo.whl"), scan(&sandbox, "--thorough demo.whl"));
         assert_eq!(quick.verdict(), thorough.verdict(), "seed {seed}");
         assert!(
-            quick.request("libcudnn.so.9").uncertain && quick.troubles() == ["libcublas.so.12"]
+            quick.request("libcudnn.so.9").is_uncertain_failure()
+                && quick.troubles() == ["libcublas.so.12"]
         );
     }
     assert!(skipped >= 5, "only {skipped} streams were entered half way");

@@ -12,7 +12,7 @@ use cudatrace_core::host::{Environment, LoaderCache, LoaderSetup, Python, WheelS
 use cudatrace_core::index::{Destination, wheels_of_lock};
 use cudatrace_core::loader::Loader;
 use cudatrace_core::logs::Log;
-use cudatrace_core::model::{Host, Report};
+use cudatrace_core::model::{Command, Host, Report};
 use cudatrace_core::trace::{Trace, replay};
 use cudatrace_core::{compare, pipeline, predict};
 use rawzip::{CompressionMethod, ZipArchiveWriter};
@@ -144,24 +144,25 @@ fn zip(bytes: &[u8]) -> bool {
 fn install(wheel: &Wheel) -> bool {
     let (mut files, cpu) = (Files::under("/nonexistent"), Architecture::NATIVE);
     let mut python = Python { sites: vec!["/site".into()], ..Python::default() };
-    predict::lay_wheel(&mut files, &mut python, cpu, wheel, &WheelSource::Index, &[]).is_some_and(
-        |mut staged| {
-            let extras = staged.subject.distribution.extras.clone();
-            predict::expect_requirements(
-                &mut files,
-                &mut python,
-                cpu,
-                &mut staged.subject,
-                &extras,
-            );
-            !staged.subject.coming.is_empty()
-        },
+    predict::lay_wheel(
+        &mut files,
+        &mut python,
+        &LoaderSetup::default(),
+        wheel,
+        &WheelSource::Index,
+        &[],
     )
+    .is_some_and(|mut staged| {
+        let extras = staged.subject.distribution.extras.clone();
+        predict::expect_requirements(&mut files, &mut python, cpu, &mut staged.subject, &extras);
+        !staged.subject.coming.is_empty()
+    })
 }
 
 fn report(bytes: &[u8]) -> bool {
     let Ok(report) = serde_json::from_slice(bytes) else { return false };
-    let (mut census, empty) = (compare::Census::default(), Report::new("run", Host::default()));
+    let (mut census, empty) =
+        (compare::Census::default(), Report::new(Command::Run, Host::default()));
     compare::two((&report, "a"), (&empty, "b"));
     for report in [&report, &empty] {
         census.add(report, None);

@@ -1,13 +1,15 @@
 //! The checks that were run on the GPU.
 
-use cudatrace_core::model::{Check, CheckResult, Report};
+use cudatrace_core::model::{Check, CheckKind, CheckResult, Report};
 
 use super::page::{BAD, FAINT, GOOD, PLAIN, Page, STRONG};
 
 /// The verdict, for a report that has nothing else.
 pub(super) fn verdict(report: &Report) -> &'static str {
-    let ran =
-        report.checks.iter().any(|it| it.name == "kernel" && it.result == CheckResult::Passed);
+    let ran = report
+        .checks
+        .iter()
+        .any(|it| it.name == CheckKind::Kernel && it.result == CheckResult::Passed);
     match (ran, report.has_error()) {
         (true, false) => "kernels ran on the GPU, and their results were right.",
         (true, true) => "a kernel ran on the GPU, and another check failed.",
@@ -16,9 +18,10 @@ pub(super) fn verdict(report: &Report) -> &'static str {
 }
 
 pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
-    let has_several = report.checks.iter().filter(|check| check.name == "device").count() > 1;
+    let has_several =
+        report.checks.iter().filter(|check| check.name == CheckKind::Device).count() > 1;
     for (index, check) in report.checks.iter().enumerate() {
-        let begins_gpu = has_several && check.name == "device";
+        let begins_gpu = has_several && check.name == CheckKind::Device;
         if index == 0 || begins_gpu {
             page.gap();
         }
@@ -38,6 +41,6 @@ fn row(page: &mut Page, check: &Check) {
         CheckResult::Failed => (BAD, "FAILED"),
         CheckResult::NotRun => (FAINT, "not-run"),
     };
-    let name = check.library.as_ref().unwrap_or(&check.name);
+    let name = check.library.clone().unwrap_or_else(|| check.name.to_string());
     page.paragraph((style, &format!("  {name:11}{word:9}")), (PLAIN, &check.detail), 22);
 }

@@ -1,6 +1,6 @@
 //! How reports or ranks differ.
 
-use cudatrace_core::model::{Comparison, Difference, Group, Report, prose};
+use cudatrace_core::model::{Command, Comparison, Difference, Group, Report, prose};
 
 use super::page::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG};
 
@@ -11,7 +11,7 @@ const MAX_GROUPS: usize = 3;
 pub(super) fn verdict(report: &Report, comparison: &Comparison) -> String {
     let total = comparison.groups.iter().map(|group| group.count).fold(0, usize::saturating_add);
     match (&comparison.groups[..], comparison.verdict()) {
-        ([first, ..], _) if report.command == "diff" && first.differences.is_empty() => {
+        ([first, ..], _) if report.command == Command::Diff && first.differences.is_empty() => {
             format!(
                 "{} do not differ in their libraries, variables or driver.",
                 prose::list(&report.targets)
@@ -31,7 +31,7 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
     else {
         return;
     };
-    if report.command == "diff" {
+    if report.command == Command::Diff {
         return exceptions.iter().for_each(|group| differences(page, group, usual));
     }
     page.gap();
@@ -45,7 +45,7 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
         row(
             page,
             group,
-            &if index == 0 && report.command == "report" {
+            &if index == 0 && report.command == Command::Report {
                 group.outcome.clone()
             } else {
                 group.gist()

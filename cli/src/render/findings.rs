@@ -1,6 +1,6 @@
 //! The causes, and their fixes.
 
-use cudatrace_core::model::{Code, Finding, Report, Severity, prose};
+use cudatrace_core::model::{Code, Command, Finding, Report, Severity, prose};
 
 use super::page::{BAD, DOUBTFUL, FAINT, PLAIN, Page, STRONG};
 use crate::arguments::Style;
@@ -12,7 +12,7 @@ pub(super) fn write(page: &mut Page, report: &Report, style: &Style) {
     let shown = report.findings.iter().filter(|it| !style.quiet || it.severity != Severity::Note);
     let is_aside = |it: &&Finding| {
         !style.verbose
-            && report.command != "explain"
+            && report.command != Command::Explain
             && it.severity == Severity::Note
             && matches!(it.code, Code::Harmless | Code::Untraced)
     };
@@ -20,7 +20,7 @@ pub(super) fn write(page: &mut Page, report: &Report, style: &Style) {
     // A helper that escaped us matters only if it may be where the CUDA requests went.
     asides.retain(|finding| finding.code == Code::Harmless || report.requests.is_empty());
     // Many reports have one screen, too.
-    let most = if report.command == "report" && !style.verbose { 1 } else { usize::MAX };
+    let most = if report.command == Command::Report && !style.verbose { 1 } else { usize::MAX };
     for finding in main.iter().take(most) {
         page.gap();
         in_full(page, finding, style.verbose);
@@ -78,6 +78,7 @@ fn in_full(page: &mut Page, finding: &Finding, verbose: bool) {
         );
     }
     page.field("because", &finding.cause);
+    page.numbered("likely", &finding.likely_causes);
     list(
         page,
         "evidence",

@@ -1,6 +1,6 @@
 //! The architectures that a package has code for.
 
-use cudatrace_core::model::{GpuCode, Report};
+use cudatrace_core::model::{Command, GpuCode, Report};
 use itertools::Itertools;
 
 use super::page::{FAINT, PLAIN, Page};
@@ -25,7 +25,7 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
     let shown = report
         .gpu_code
         .iter()
-        .filter(|code| verbose || code.decisive && report.command != "doctor");
+        .filter(|code| verbose || code.decisive && report.command != Command::Doctor);
     for (index, code) in
         shown.unique_by(|code| (verbose.then_some(&code.file), &code.sass, &code.ptx)).enumerate()
     {

@@ -2,7 +2,7 @@
 
 use cudatrace_core::catalog;
 use cudatrace_core::model::{
-    Code, Ending, Fact, FilePath, Program, Report, Request, Severity, Status, prose,
+    Code, Command, Ending, Fact, FilePath, Program, Report, Request, Severity, Status, prose,
 };
 use itertools::Itertools;
 use nix::sys::signal::Signal;
@@ -19,13 +19,13 @@ pub(super) fn write(page: &mut Page, report: &Report) {
             report.comparison.iter().map(|it| super::comparison::verdict(report, it)).join("")
         }
         Some(program) => format!("{}. {}", tally.observed(report), ending(program, tally.failed)),
-        None if report.command == "smoke" => super::checks::verdict(report).to_owned(),
-        None if report.command == "explain" && report.targets.is_empty() => of_log(report),
-        None if report.command == "compat" && report.targets.len() > 1 => of_terms(report),
-        None if report.command == "compat" || report.command == "explain" => {
+        None if report.command == Command::Smoke => super::checks::verdict(report).to_owned(),
+        None if report.command == Command::Explain && report.targets.is_empty() => of_log(report),
+        None if report.command == Command::Compat && report.targets.len() > 1 => of_terms(report),
+        None if report.command == Command::Compat || report.command == Command::Explain => {
             report.targets.join(" ")
         }
-        None if report.command == "doctor" => complaints(report),
+        None if report.command == Command::Doctor => complaints(report),
         None => format!(
             "{}: {}.",
             prose::some_of(report.targets.iter().map(|it| short(it)), 2),
@@ -113,8 +113,10 @@ impl Tally {
 
     fn observed(&self, report: &Report) -> String {
         let libraries = prose::count(self.total, "CUDA library");
-        let probed =
-            report.requests.iter().any(|it| it.harmless.is_some() && catalog::is_cuda(&it.name));
+        let probed = report
+            .requests
+            .iter()
+            .any(|it| it.need.harmless().is_some() && catalog::is_cuda(&it.name));
         match (self.failed, self.total) {
             (0, _) if report.requests.iter().any(Request::is_required_failure) => {
                 "a library did not load".to_owned()

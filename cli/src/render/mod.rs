@@ -13,7 +13,7 @@ mod remarks;
 mod requests;
 mod searches;
 
-use cudatrace_core::model::Report;
+use cudatrace_core::model::{Command, Report};
 use formats::{html, markdown, terminal};
 use page::Page;
 
@@ -32,7 +32,7 @@ pub(crate) fn render(report: &Report, style: &Style, is_coloured: bool) -> Strin
         }
         Format::Html => {
             let (mut verdict, mut details) = (Page::default(), Page::default());
-            if report.command == "libs" {
+            if report.command == Command::Libs {
                 libraries::write(&mut verdict, report, style);
             } else {
                 headline::write(&mut verdict, report);
@@ -52,7 +52,7 @@ pub(crate) fn json(report: &Report) -> String {
 }
 
 fn whole(report: &Report, style: &Style, mut page: Page) -> Page {
-    if report.command == "libs" {
+    if report.command == Command::Libs {
         libraries::write(&mut page, report, style);
     } else if style.quiet {
         findings::write(&mut page, report, style);
@@ -67,7 +67,7 @@ fn whole(report: &Report, style: &Style, mut page: Page) -> Page {
 
 fn evidence(page: &mut Page, report: &Report, style: &Style) {
     comparison::write(page, report, style.verbose);
-    if ["report", "diff"].contains(&report.command.as_str()) {
+    if matches!(report.command, Command::Report | Command::Diff) {
         return;
     }
     facts::write(page, report);

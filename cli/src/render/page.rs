@@ -76,6 +76,15 @@ impl Page {
         self.paragraph((FAINT, &format!("  {label:LABEL_WIDTH$}")), (PLAIN, text), 2 + LABEL_WIDTH);
     }
 
+    /// A numbered list with a label in the margin.
+    pub(super) fn numbered(&mut self, label: &str, items: &[String]) {
+        for (index, item) in items.iter().enumerate() {
+            let (label, number) = (if index == 0 { label } else { "" }, index + 1);
+            let lead = format!("  {label:LABEL_WIDTH$}{number}. ");
+            self.paragraph((FAINT, &lead), (PLAIN, item), lead.len());
+        }
+    }
+
     /// A remark in a section of its own.
     pub(super) fn aside(&mut self, text: &str) {
         self.gap();

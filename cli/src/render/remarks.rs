@@ -9,7 +9,7 @@ pub(super) fn cure(page: &mut Page, report: &Report, verbose: bool) {
     let Some(cure) = &report.cure else {
         let mut fixes = report.findings.iter().flat_map(|finding| &finding.fixes);
         if report.program.is_some() && fixes.any(|fix| fix.checked) {
-            page.aside("`cudatrace --fix PROGRAM` applies a checked fix for one run only.");
+            page.aside("Add --fix after `cudatrace` to apply a checked fix for one run only.");
         }
         return;
     };

@@ -2,7 +2,7 @@
 
 use cudatrace_core::catalog;
 use cudatrace_core::model::{
-    Basis, Code, FilePath, Library, Need, OwnerKind, Report, Request, Status,
+    Basis, Code, Command, FilePath, Library, Need, OwnerKind, Report, Request, Status,
 };
 use itertools::Itertools;
 
@@ -26,15 +26,15 @@ pub(super) fn matters(report: &Report, request: &Request) -> bool {
         _ if request.loads_wrong_file() => true,
         (Status::Ok, Basis::Quoted) => false,
         (Status::Ok, Basis::Observed) | (_, Basis::Quoted) => true,
-        (Status::Ok, _) => (request.need == Need::Required || request.uncertain) && !is_part(),
-        _ => request.need == Need::Required || request.uncertain && is_reported(),
+        (Status::Ok, _) => request.need.may_matter() && !is_part(),
+        _ => request.need == Need::Required || request.need == Need::Uncertain && is_reported(),
     }
 }
 
 pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
     // `doctor` has one screen, on which the driver has a line of its own.
     let is_news = |it: &Request| {
-        report.command != "doctor"
+        report.command != Command::Doctor
             || it.evidence == Basis::Observed && it.process.is_some()
             || it.failed_or_wrong_file() && !catalog::is_driver(&it.name)
     };
@@ -60,7 +60,7 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
         [(PLAIN, row.file_name().to_owned()), result(row, is_marked(row)), (PLAIN, source(row))]
     });
     page.gap();
-    let heading = if report.command == "explain" {
+    let heading = if report.command == Command::Explain {
         ["requested", "result", "what it is"]
     } else if report.program.is_some() {
         ["requested", "result", "loaded from, or available"]
@@ -79,12 +79,12 @@ pub(super) fn key(request: &Request) -> (&str, Status, Option<&FilePath>) {
 }
 
 pub(super) fn result(request: &Request, is_marked: bool) -> Cell {
-    let (style, word) = match (request.status, request.need) {
+    let (style, word) = match (request.status, &request.need) {
         (Status::Ok, _) if request.loads_wrong_file() => (BAD, "WRONG"),
         (Status::Ok, _) => (GOOD, "ok"),
         (Status::Unknown, _) => (DOUBTFUL, "unknown"),
-        _ if request.uncertain => (DOUBTFUL, "missing"),
-        (_, Need::Optional) => (FAINT, "harmless"),
+        (_, Need::Uncertain) => (DOUBTFUL, "missing"),
+        (_, Need::Optional | Need::Harmless(_)) => (FAINT, "harmless"),
         (Status::Missing, _) => (BAD, "MISSING"),
         (Status::Broken, _) => (BAD, "BROKEN"),
     };
@@ -93,8 +93,8 @@ pub(super) fn result(request: &Request, is_marked: bool) -> Cell {
 
 /// Where the file came from or, for one that is missing, the nearest thing on the machine.
 pub(super) fn source(request: &Request) -> String {
-    if let Some(reason) = &request.harmless {
-        return reason.clone();
+    if let Some(reason) = request.need.harmless() {
+        return reason.to_owned();
     }
     if request.evidence == Basis::Quoted && request.available.is_empty() {
         let product = catalog::identify(&request.name).map(|it| match it.release() {

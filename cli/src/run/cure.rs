@@ -27,9 +27,9 @@ pub(super) fn apply(command: &[OsString], environment: &mut Environment) -> Resu
         pipeline::plan_local_fix(Path::new(&command[0]), &previous_loads, &links.join("planned"));
     let Some(mut change) = change else {
         return Err(if has_error {
-            "has no cure among this machine's files"
+            "found no right copy on this machine"
         } else {
-            "foresees nothing to cure"
+            "found nothing to fix"
         }
         .to_owned());
     };
@@ -51,7 +51,7 @@ pub(super) fn apply(command: &[OsString], environment: &mut Environment) -> Resu
 /// One line on what `cure` does.
 pub(super) fn describe(cure: &Cure) -> String {
     let names = prose::some_of(cure.libraries.iter().map(FilePath::name), 2);
-    format!("--fix has the right {names} found first, for this run")
+    format!("--fix puts the right {names} first on the search path, for this run")
 }
 
 /// The folder is named by its links, so it never changes under a program that is using it, but

@@ -20,7 +20,7 @@ use std::sync::mpsc;
 use std::thread::ScopedJoinHandle;
 
 use cudatrace_core::host::Environment;
-use cudatrace_core::model::{Ending, Program, Report, text_of};
+use cudatrace_core::model::{Command, Ending, Program, Report, text_of};
 use cudatrace_core::pipeline::{self, Run};
 use cudatrace_core::trace::Trace;
 
@@ -50,7 +50,7 @@ pub(crate) fn run(options: &RunOptions, style: &Style) -> Result<ExitCode, Failu
         .save
         .folder
         .as_ref()
-        .map(|it| Saver::begin(it, "run", Some(program(None))))
+        .map(|it| Saver::begin(it, Command::Run, Some(program(None))))
         .transpose()?;
     // A line among the JSON on stderr would spoil it.
     let announces = !style.quiet

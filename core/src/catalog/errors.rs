@@ -15,8 +15,11 @@ pub struct DriverError {
     pub name: String,
     /// The finding that it is, where the machine shows nothing more exact.
     pub finding: Code,
-    /// Its likely cause.
+    /// What it means.
     pub cause: String,
+    /// What may bring it about, the most likely first.
+    #[serde(default)]
+    pub likely: Vec<String>,
     /// What to do.
     pub fix: String,
     /// The command for that.

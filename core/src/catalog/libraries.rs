@@ -12,6 +12,7 @@ use crate::model::{CudaVersion, Soname, Version};
 /// One of NVIDIA's products.
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
+#[expect(clippy::struct_excessive_bools, reason = "the data file has them so")]
 pub struct Component {
     /// The name that the tables use.
     #[serde(skip)]

@@ -21,6 +21,8 @@ pub struct Wording {
     pub severity: Option<Severity>,
     pub summary: String,
     pub cause: String,
+    pub likely: Vec<String>,
+    pub trace: Option<String>,
     pub fixes: Vec<Vec<String>>,
 }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::differences;
 use super::outcome::{Key, Outcome, Part};
-use crate::model::{Comparison, Finding, Group, Host, Report, prose};
+use crate::model::{Command, Comparison, Finding, Group, Host, Report, prose};
 
 const MAX_HOSTS: usize = 8;
 
@@ -98,7 +98,7 @@ impl Tally {
 
 /// A report of `command` on `tallies`, of which the last is the usual one. It has the findings of
 /// all, and the machine and the requests of the first.
-pub(super) fn summarise(command: &str, tallies: &[Tally], comparison: Comparison) -> Report {
+pub(super) fn summarise(command: Command, tallies: &[Tally], comparison: Comparison) -> Report {
     let mut findings: Vec<(Finding, Vec<u32>)> = Vec::new();
     let mut places = HashMap::new();
     for (tally, finding) in
@@ -181,6 +181,6 @@ impl Census {
                 .collect(),
             repeated_ranks: ranks.iter().tuple_windows().any(|(one, next)| one == next),
         };
-        summarise("report", &tallies, comparison)
+        summarise(Command::Report, &tallies, comparison)
     }
 }

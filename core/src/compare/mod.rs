@@ -8,7 +8,7 @@ pub use groups::Census;
 
 use self::groups::{Tally, summarise};
 use self::outcome::Part;
-use crate::model::{Comparison, Group, Report};
+use crate::model::{Command, Comparison, Group, Report};
 
 /// How two reports, each with its file's name, differ. The one that went worse is told of first.
 pub fn two(one: (&Report, &str), other: (&Report, &str)) -> Report {
@@ -17,7 +17,8 @@ pub fn two(one: (&Report, &str), other: (&Report, &str)) -> Report {
     tallies.sort_by_key(|tally| std::cmp::Reverse(tally.outcome().trouble()));
     let named = |group: Group| Group { title: group.example.clone().unwrap_or_default(), ..group };
     let groups = tallies.iter().map(|tally| named(tally.group(&tallies[1]))).collect();
-    let mut report = summarise("diff", &tallies, Comparison { groups, ..Comparison::default() });
+    let mut report =
+        summarise(Command::Diff, &tallies, Comparison { groups, ..Comparison::default() });
     report.findings.retain(|it| {
         !tallies.iter().all(|side| {
             side.outcome()

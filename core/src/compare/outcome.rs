@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::catalog;
 use crate::model::{
-    CheckResult, Code, Ending, Fault, Finding, Need, Process, Report, Request, Severity, Status,
+    CheckResult, Code, Command, Ending, Fault, Finding, Process, Report, Request, Severity, Status,
     prose, text_of,
 };
 
@@ -76,7 +76,7 @@ impl Outcome {
         // A library that only fails because another does says nothing new.
         let matters = |request: &&Request| match &request.fault {
             Some(Fault::Dependency { .. }) => false,
-            _ if request.failed() => request.need == Need::Required || request.uncertain,
+            _ if request.failed() => request.need.may_matter(),
             _ => catalog::is_cuda(&request.name) || !request.chain.is_empty(),
         };
         let requests = part.requests.iter().copied().filter(matters);
@@ -173,8 +173,10 @@ fn name(request: &Request) -> String {
 fn facts(report: &Report, has_own_ending: bool) -> Vec<(String, String)> {
     let host = &report.host;
     // A run asks the driver only if it must, so only the GPUs that the kernel shows are compared.
-    let gpus =
-        host.gpus.iter().filter(|gpu| report.command != "run" || gpu.kernel_driver.is_some());
+    let gpus = host
+        .gpus
+        .iter()
+        .filter(|gpu| report.command != Command::Run || gpu.kernel_driver.is_some());
     let models = gpus.map(|gpu| {
         gpu.name
             .clone()
@@ -201,7 +203,7 @@ fn facts(report: &Report, has_own_ending: bool) -> Vec<(String, String)> {
         ("driver", host.driver.as_ref().map(ToString::to_string)),
         ("GPU", Some(gpus)),
         ("failed check", Some(prose::list(failed))),
-        ("command", Some(report.command.clone())),
+        ("command", Some(report.command.to_string())),
         ("ending", ending),
     ];
     facts

@@ -65,12 +65,10 @@ impl FromStr for Term {
         if let Some(build) =
             catalog::known_builds().iter().find(|build| build.framework == framework)
         {
-            let release = Some(value).filter(|it| {
-                !it.is_empty()
-                    && !(is_named_by_cuda(framework) && name.trim_end_matches('-') != framework)
-                    || rest.starts_with('=')
-            });
-            return Ok(Self::Framework(&build.framework, release.map(|_| version()).transpose()?));
+            // In `cupy-cuda12x`, the number is a part of the name.
+            let is_in_name = is_named_by_cuda(framework) && name.trim_end_matches('-') != framework;
+            let has_release = rest.starts_with('=') || !value.is_empty() && !is_in_name;
+            return Ok(Self::Framework(&build.framework, has_release.then(version).transpose()?));
         }
         match name.trim_end_matches('-') {
             "cuda" | "toolkit" | "cudatoolkit" | "cuda-toolkit" | "nvcc" => {

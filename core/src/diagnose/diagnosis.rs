@@ -90,6 +90,12 @@ impl<'a> Diagnosis<'a> {
         self.with([Remedy::Ready(fix)])
     }
 
+    /// Lists what it may be, the most likely first.
+    pub(super) fn likely(mut self, causes: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.finding.likely_causes.extend(causes.into_iter().map_into());
+        self
+    }
+
     pub(super) fn citing(mut self, evidence: impl IntoIterator<Item = String>) -> Self {
         self.finding.evidence.extend(evidence.into_iter().unique());
         self

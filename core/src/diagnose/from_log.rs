@@ -5,13 +5,13 @@ use std::ops::RangeInclusive;
 use itertools::Itertools;
 
 use super::words::{self, libraries_are};
-use super::{Diagnosis, Failures};
+use super::{Diagnosis, Failures, Remedy};
 use crate::action::{Action, PlannedFix};
 use crate::catalog::{self, Component, Framework, Meaning, Origin};
 use crate::compat;
 use crate::evidence::{Evidence, LogEvidence};
 use crate::logs::Clue;
-use crate::model::{Code, CudaVersion, FilePath, Request, Severity, Soname, Status, prose};
+use crate::model::{Code, CudaVersion, FilePath, Need, Request, Severity, Soname, Status, prose};
 
 /// The requests of the log that none of `found` explains.
 fn unexplained<'a>(log: &'a LogEvidence, found: &[Diagnosis]) -> Vec<&'a Request> {
@@ -20,35 +20,29 @@ fn unexplained<'a>(log: &'a LogEvidence, found: &[Diagnosis]) -> Vec<&'a Request
     log.requests.iter().filter(|request| !explained.contains(&&request.name)).collect()
 }
 
-/// Those of them that are missing, and that either do or may matter.
+/// Those of them that are missing, and are needed so much.
 pub(super) fn unexplained_misses<'a>(
     log: &'a LogEvidence,
     found: &[Diagnosis],
-    is_uncertain: bool,
+    need: &Need,
 ) -> Vec<&'a Request> {
     let mut requests = unexplained(log, found);
-    requests.retain(|it| {
-        it.status == Status::Missing && it.harmless.is_none() && it.uncertain == is_uncertain
-    });
+    requests.retain(|it| it.status == Status::Missing && it.need == *need);
     requests
 }
 
 /// A diagnosis of `requests`, which a log says are missing.
-pub(super) fn missing<'a>(
+pub(super) fn missing(
     code: Code,
-    requests: Vec<&'a Request>,
+    requests: Vec<&Request>,
     summary: impl Into<String>,
     cause: impl Into<String>,
-) -> Diagnosis<'a> {
-    let severity = if requests[0].uncertain { Severity::Warning } else { Severity::Error };
+) -> Diagnosis<'_> {
+    let severity =
+        if requests[0].need == Need::Uncertain { Severity::Warning } else { Severity::Error };
     let quotes =
         requests.iter().filter_map(|it| Some(format!("the log says: {}", it.error.as_ref()?)));
     Diagnosis::new(code, severity, summary, cause).citing(quotes.collect_vec()).explaining(requests)
-}
-
-/// The fix that only a trace on the log's machine can decide. `purpose` begins the sentence.
-pub(super) fn trace_it(purpose: &str) -> PlannedFix {
-    PlannedFix::shell(purpose, "cudatrace PROGRAM")
 }
 
 /// The CUDA libraries, other than the driver's, that a log says are missing.
@@ -91,14 +85,17 @@ impl<'a> MissingCuda<'a> {
         let key = components.map(|identity| identity.component.key.as_str()).all_equal_value().ok();
         let pattern = key.filter(|key| self.requests[0].name.to_lowercase().contains(key));
         PlannedFix::new(
-            "On that machine, see which it is. If the right one is there, put its folder on LD_LIBRARY_PATH",
+            "On that machine, list its copies. If the right one is there, put its folder on LD_LIBRARY_PATH",
             [Action::run(["cudatrace", "libs"].into_iter().chain(pattern))],
         )
     }
 
     pub(super) fn diagnosis(&self, code: Code, cause: impl Into<String>) -> Diagnosis<'a> {
-        let summary =
-            format!("{} not found: {}", libraries_are(&self.requests, "was", "were"), self.wanted);
+        let summary = format!(
+            "{} not found (from {})",
+            libraries_are(&self.requests, "was", "were"),
+            self.wanted
+        );
         missing(code, self.requests.clone(), summary, cause)
     }
 }
@@ -199,7 +196,7 @@ pub(super) fn take_toolkit_off_path(diagnosis: Diagnosis<'_>) -> Diagnosis<'_> {
     let unset = Action::Unset(vec!["LD_LIBRARY_PATH".to_owned()]);
     diagnosis
         .with_fix(PlannedFix::new("Take the toolkit off LD_LIBRARY_PATH", [unset]))
-        .with_fix(trace_it("See which copy wins, and get a narrower fix"))
+        .with([Remedy::Trace("which copy wins, and get a narrower fix")])
 }
 
 /// Adds to a diagnosis of missing libraries what else the log, and their names, tell.
@@ -229,7 +226,7 @@ pub(super) fn add_remarks(log: &LogEvidence, diagnosis: &mut Diagnosis) {
             missing.iter().filter_map(|it| catalog::identify(&it.name)?.component.remark.clone()),
         );
     }
-    if !missing[0].uncertain {
+    if missing[0].need != Need::Uncertain {
         remarks.extend(log.log.clues.iter().filter_map(|clue| clue.wording.remark.clone()));
     }
     remarks.iter().unique().for_each(|remark| diagnosis.add_sentence(remark));

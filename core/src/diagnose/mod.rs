@@ -14,15 +14,15 @@ use itertools::Itertools;
 pub use remedy::Remedy;
 
 use crate::evidence::Evidence;
-use crate::model::{Request, Severity, prose};
+use crate::model::{Need, Request, Severity, prose};
 
 /// Every root cause in `evidence`: errors first, what was seen before what is foreseen, and then the
 /// most fundamental.
 pub fn diagnose<'a>(evidence: &'a Evidence<'a>) -> Vec<Diagnosis<'a>> {
     let mut found = explain_failures(evidence);
     if let Some(log) = &evidence.log {
-        for is_uncertain in [false, true] {
-            let missing = from_log::unexplained_misses(log, &found, is_uncertain);
+        for need in [Need::Required, Need::Uncertain] {
+            let missing = from_log::unexplained_misses(log, &found, &need);
             found
                 .extend(Failures::new(missing).explain(evidence, |cause| cause.of_logged_failures));
         }

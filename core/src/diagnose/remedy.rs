@@ -70,6 +70,8 @@ pub enum Remedy<'a> {
     LinkerName(FilePath),
     /// Load this library when the program starts.
     Preload(std::path::PathBuf),
+    /// Run the program under cudatrace, to see this.
+    Trace(&'a str),
     /// Something that needs no fitting to the machine.
     Ready(PlannedFix),
 }

@@ -2,6 +2,7 @@
 
 mod available;
 mod fold;
+mod logged;
 mod need;
 mod source;
 mod unreached;

@@ -12,9 +12,10 @@ pub(super) fn mark_optional(requests: &mut [Request], program_failed: bool) {
     let history = History::new(requests, program_failed);
     let excuses = (0..history.loads.len()).map(|index| history.excuse(index)).collect_vec();
     for (load, excuse) in requests.chunk_by_mut(same_load).zip(excuses) {
-        for request in load.iter_mut().filter(|_| excuse.is_some()) {
-            request.need = Need::Optional;
-            request.harmless = excuse.clone().filter(|_| request.failed());
+        let Some(excuse) = excuse else { continue };
+        for request in load {
+            request.need =
+                if request.failed() { Need::Harmless(excuse.clone()) } else { Need::Optional };
         }
     }
 }

@@ -6,10 +6,11 @@ use std::sync::LazyLock;
 
 use itertools::Itertools;
 
+use super::logged;
 use super::unreached::UnreachedLoads;
 use crate::host::{Environment, Machine, Python};
 use crate::loader::{Change, Loader, ObjectId, Process};
-use crate::model::{Basis, Fault, Need, Request, Status};
+use crate::model::{Basis, Need, Request};
 use crate::predict::{self, Build, PredictContext, PreviousLoad, Subject};
 use crate::trace::{Trace, replay};
 
@@ -144,12 +145,8 @@ impl LoadSource<'_> {
             Self::Trace { trace, .. } => replay(trace, loader, Some(change)).requests,
             Self::Unreached(unreached) => unreached.misses(loader, machine, change),
             Self::Logged(failures) => {
-                let python = machine.pythons.first().and_then(|it| it.interpreter.as_deref());
-                let program = python.unwrap_or(Path::new("/"));
-                failures
-                    .iter()
-                    .flat_map(|quoted| reproduce(loader, program, shell, quoted))
-                    .collect()
+                let reproduce = |quoted| logged::reproduce(loader, shell, machine, quoted);
+                failures.iter().flat_map(reproduce).collect()
             }
         }
     }
@@ -167,7 +164,12 @@ fn context<'a>(
 }
 
 /// The requests that `program` makes by opening `name`: that one first, then what it needs.
-fn open(loader: Loader, program: &Path, environment: &Environment, name: &OsStr) -> Vec<Request> {
+pub(super) fn open(
+    loader: Loader,
+    program: &Path,
+    environment: &Environment,
+    name: &OsStr,
+) -> Vec<Request> {
     let (mut process, _) = Process::start(loader, program, environment, &[]);
     let mut load = process.open(name, ObjectId::PROGRAM, &[]);
     process.bind(&mut load, |_| false);
@@ -179,40 +181,6 @@ pub fn plain_requests(loader: Loader, environment: &Environment, name: &str) -> 
     let mut requests = open(loader, Path::new("/"), environment, name.as_ref());
     for request in &mut requests {
         request.by.take_if(|by| **by == *Path::new("/"));
-    }
-    requests
-}
-
-/// The load that `quoted` tells of. The step that is about its library takes what the log says.
-fn reproduce(
-    loader: Loader,
-    program: &Path,
-    environment: &Environment,
-    quoted: &Request,
-) -> Vec<Request> {
-    let user = quoted.by.as_ref().or(quoted.path.as_ref()).filter(|path| path.is_absolute());
-    // Which symbols a file lacks depends on what else was loaded, and the log does not say.
-    if matches!(quoted.fault, Some(Fault::UndefinedSymbols { .. }))
-        || quoted.status == Status::Broken && user.is_none()
-    {
-        return Vec::new();
-    }
-    let opened = user.map_or(quoted.name.as_ref(), |path| path.as_os_str());
-    let mut requests = open(loader, program, environment, opened);
-    let is_quoted = |request: &&mut Request| {
-        request.file_name() == quoted.file_name()
-            && (request.status == quoted.status || !request.failed())
-    };
-    if let Some(request) = requests.iter_mut().find(is_quoted) {
-        if user.is_none() || request.by.is_none() {
-            request.by.clone_from(&quoted.by);
-        }
-        request.name.clone_from(&quoted.name);
-        request.evidence = Basis::Quoted;
-        request.need = if quoted.uncertain { Need::Optional } else { Need::Required };
-        request.uncertain = quoted.uncertain;
-        request.lines.clone_from(&quoted.lines);
-        request.error.clone_from(&quoted.error);
     }
     requests
 }

@@ -44,11 +44,11 @@ impl<'a> FixCheck<'a> {
             let earlier = before.get(&key(request)).map_or(&[][..], Vec::as_slice);
             match (targets.get(&key(request)), &request.path) {
                 (Some(target), _) if request.failed() => {
-                    !(target.status == Status::Ok && target.need == Need::Optional)
-                        && request.harmless.is_none()
+                    !(target.status == Status::Ok && target.need != Need::Required)
+                        && request.need.harmless().is_none()
                 }
                 (None, _) if request.failed() => {
-                    request.harmless.is_none() && !earlier.iter().any(Request::failed)
+                    request.need.harmless().is_none() && !earlier.iter().any(Request::failed)
                 }
                 (_, None) => false,
                 // It loaded before too, so loading proves nothing.

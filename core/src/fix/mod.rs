@@ -104,6 +104,10 @@ impl<'a> FixPlanner<'a> {
             Remedy::OlderGcc(newest) => compilers::older_gcc(self, newest),
             Remedy::Libdevice(build) => compilers::libdevice(self, build),
             Remedy::LinkerName(driver) => compilers::linker_name(self, &driver),
+            Remedy::Trace(_) if self.evidence.trace.is_some() => return None,
+            Remedy::Trace(what) => PlannedFix::advice(format!(
+                "Put `cudatrace` in front of the program's command and run it again, to see {what}"
+            )),
             Remedy::Ready(fix) => fix,
         })
     }

@@ -54,7 +54,7 @@ fn describe(
         Ok(binary) if binary.elf.architecture != setup.architecture => return None,
         Err(OpenError::Absent) => Some("is a link to nothing".to_owned()),
         Err(error) => Some(error.to_string()),
-        Ok(_) => is_stub(real).then(|| super::STUB.to_owned()),
+        Ok(_) => is_stub(real).then(|| "is a stub for linking".to_owned()),
     };
     let names = names.iter().map(|path| FilePath::from(path.as_path())).collect_vec();
     let stated =

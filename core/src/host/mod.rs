@@ -38,9 +38,6 @@ use crate::catalog;
 use crate::files::Files;
 use crate::model::{ComputeCapability, DriverVersion, Gpu, Host, Library, Soname};
 
-/// Why a stub is of no use.
-pub const STUB: &str = "is a stub for linking";
-
 /// Where to look, besides the usual places.
 #[derive(Default)]
 pub struct SearchHints {

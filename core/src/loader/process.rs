@@ -6,7 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::search::{Hit, SearchPath, TargetSystem};
+use super::search::{Hit, SearchPath, SearchStep};
 use super::{Load, Loader, Outcome, Step};
 use crate::files::{Binary, FileId};
 use crate::host::Environment;
@@ -288,7 +288,7 @@ impl<'a> Process<'a> {
         }
     }
 
-    fn stages(&self, by: ObjectId) -> impl Iterator<Item = TargetSystem<'_>> {
+    fn stages(&self, by: ObjectId) -> impl Iterator<Item = SearchStep<'_>> {
         let caller = &self.objects[by.0];
         let mut inherited: Vec<ObjectId> =
             std::iter::successors(Some(by), |id| self.objects[id.0].parent).collect();
@@ -298,17 +298,17 @@ impl<'a> Process<'a> {
         let inherited = inherited.into_iter().filter(|_| caller.runpath.is_none());
         let skips_default_folders =
             caller.binary.as_ref().is_some_and(|it| it.elf.skips_default_folders);
-        let defaults = TargetSystem::Folders(Rule::Default, &self.loader.setup.default_folders);
+        let defaults = SearchStep::Folders(Rule::Default, &self.loader.setup.default_folders);
         inherited
-            .map(|id| TargetSystem::Folders(Rule::Rpath, &self.objects[id.0].rpath))
-            .chain([TargetSystem::Folders(Rule::LdLibraryPath, &self.library_path)])
+            .map(|id| SearchStep::Folders(Rule::Rpath, &self.objects[id.0].rpath))
+            .chain([SearchStep::Folders(Rule::LdLibraryPath, &self.library_path)])
             .chain(
                 caller
                     .runpath
                     .as_deref()
-                    .map(|folders| TargetSystem::Folders(Rule::Runpath, folders)),
+                    .map(|folders| SearchStep::Folders(Rule::Runpath, folders)),
             )
-            .chain([TargetSystem::Cache { skips_default_folders }])
+            .chain([SearchStep::Cache { skips_default_folders }])
             .chain((!skips_default_folders).then_some(defaults))
     }
 

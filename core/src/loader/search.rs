@@ -16,7 +16,7 @@ use crate::model::{LookupResult, Place, Rule};
 pub(super) type SearchPath = Arc<[PathBuf]>;
 
 /// One step of the search order.
-pub(super) enum TargetSystem<'a> {
+pub(super) enum SearchStep<'a> {
     Folders(Rule, &'a [PathBuf]),
     Cache { skips_default_folders: bool },
 }
@@ -68,7 +68,7 @@ impl Loader<'_> {
     pub(super) fn search<'s>(
         &self,
         name: &OsStr,
-        stages: impl Iterator<Item = TargetSystem<'s>>,
+        stages: impl Iterator<Item = SearchStep<'s>>,
         directory: &Path,
         tried: &mut Vec<Place>,
     ) -> Option<Hit> {
@@ -77,7 +77,7 @@ impl Loader<'_> {
         };
         for stage in stages {
             match stage {
-                TargetSystem::Folders(rule, folders) => {
+                SearchStep::Folders(rule, folders) => {
                     for folder in folders {
                         let folder = directory.join(folder);
                         match self.look_in(&folder, name) {
@@ -93,7 +93,7 @@ impl Loader<'_> {
                         }
                     }
                 }
-                TargetSystem::Cache { skips_default_folders } => {
+                SearchStep::Cache { skips_default_folders } => {
                     let listed =
                         self.setup.cache.find(name, &self.setup.subfolders).filter(|path| {
                             let is_default = |folder| path.starts_with(folder);

@@ -1,4 +1,4 @@
-//! Basis from a log: which lines say what, and the requests that they tell of.
+//! Evidence from a log: which lines say what, and the requests that they tell of.
 
 mod host;
 mod lines;

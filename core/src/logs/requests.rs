@@ -19,7 +19,7 @@ impl Log {
                     same.lines =
                         same.lines.iter().chain(&request.lines).copied().sorted().dedup().collect();
                     if request.need == Need::Required {
-                        (same.need, same.harmless, same.uncertain) = (Need::Required, None, false);
+                        same.need = Need::Required;
                     }
                 }
                 None => requests.push(request),
@@ -92,28 +92,26 @@ impl Log {
         };
         // What a library links against is optional only if that library is.
         let opened = request.by.as_ref().map_or(request.name.clone(), FilePath::name);
-        let reason =
-            match catalog::optional_reason(&Request { name: opened, ..Request::default() }, |_| {
-                false
-            }) {
-                _ if self
-                    .meaning(Meaning::Loaded)
-                    .any(|hit| hit.last >= clue.last && is_same(hit)) =>
-                {
-                    Some("it loaded under another name or path")
-                }
-                _ if self.clues.iter().any(is_excused)
-                    && (!catalog::is_cuda(&request.name) || !clue.is_raised) =>
-                {
-                    Some("the program does without it")
-                }
-                reason => reason.filter(|_| !clue.is_raised),
-            };
+        let opened = Request { name: opened, ..Request::default() };
+        let has_loaded =
+            self.meaning(Meaning::Loaded).any(|hit| hit.last >= clue.last && is_same(hit));
+        let stopped_cuda = catalog::is_cuda(&request.name) && clue.is_raised;
+        let reason = if has_loaded {
+            Some("it loaded under another name or path")
+        } else if self.clues.iter().any(is_excused) && !stopped_cuda {
+            Some("the program does without it")
+        } else if clue.is_raised {
+            None
+        } else {
+            catalog::optional_reason(&opened, |_| false)
+        };
         let is_on_demand =
             catalog::identify(&request.name).is_some_and(|it| it.component.on_demand);
-        request.uncertain = reason.is_some() && is_on_demand;
-        request.need = if reason.is_some() { Need::Optional } else { Need::Required };
-        request.harmless = reason.filter(|_| !request.uncertain).map(str::to_owned);
+        request.need = match reason {
+            None => Need::Required,
+            Some(_) if is_on_demand => Need::Uncertain,
+            Some(reason) => Need::Harmless(reason.to_owned()),
+        };
     }
 }
 

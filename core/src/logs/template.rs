@@ -10,12 +10,12 @@ use super::Clue;
 use crate::catalog;
 use crate::model::{ComputeCapability, CudaVersion, Soname, Version};
 
+static SLOT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\{([a-z]+(?:\|[^{}]+)?)\}").expect("the pattern is valid"));
+
 impl Clue {
     /// `template` with each `{group}` or `{group|filter|or:default}` replaced.
     pub fn fill(&self, template: &str) -> String {
-        static SLOT: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"\{([a-z]+(?:\|[^{}]+)?)\}").expect("the pattern is valid")
-        });
         let replace = |slot: &Captures| {
             let mut parts = slot[1].split('|');
             let value = parts.next().and_then(|group| self.get(group)).map(str::to_owned);
@@ -88,36 +88,26 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_wording_compiles_and_uses_only_filters_and_tags_that_exist() {
-        let tags = catalog::wordings()
-            .iter()
-            .map(catalog::Wording::tag)
-            .chain(["missing-driver".to_owned()])
-            .collect_vec();
-        for (text, _, index) in &crate::logs::patterns().each {
-            let wording = &catalog::wordings()[*index];
-            let names = [
-                "library", "user", "version", "gpu", "number", "ptx", "known", "loaded", "built",
-                "package", "kernel", "status",
-            ];
-            let groups = names.map(|name| (name, "12040".to_owned())).into();
-            let clue = Clue {
-                wording,
-                lines: Vec::new(),
-                last: 0,
-                quote: String::new(),
-                is_raised: false,
-                groups,
-            };
-            assert!(!crate::logs::compile(text).is_match(b""), "{text}");
-            for template in wording.fixes.iter().flatten().chain([&wording.summary, &wording.cause])
-            {
-                assert!(!clue.fill(template).contains("|or:"), "{template}");
+    fn every_wording_uses_only_groups_filters_and_tags_that_exist() {
+        let wordings = catalog::wordings();
+        let tags = wordings.iter().map(catalog::Wording::tag).collect_vec();
+        for (index, wording) in wordings.iter().enumerate() {
+            let own = crate::logs::patterns().each.iter().filter(|(.., of)| *of == index);
+            let patterns = own.map(|(text, ..)| crate::logs::compile(text)).collect_vec();
+            assert!(patterns.iter().all(|pattern| !pattern.is_match(b"")), "{wording:?}");
+            let groups = patterns.iter().flat_map(|it| it.capture_names().flatten()).collect_vec();
+            let texts = wording.fixes.iter().flatten().chain(&wording.likely);
+            for text in texts.chain([&wording.summary, &wording.cause]) {
+                for slot in SLOT.captures_iter(text) {
+                    let mut parts = slot[1].split('|');
+                    assert!(groups.contains(&parts.next().unwrap()), "{text}");
+                    // An unknown filter panics.
+                    parts.filter(|it| !it.starts_with("or:")).for_each(|it| drop(filter(it, "1")));
+                }
             }
-            assert!(
-                wording.unless.iter().chain(&wording.with).all(|tag| tags.contains(tag)),
-                "{text}"
-            );
+            for tag in wording.unless.iter().chain(&wording.with) {
+                assert!(tags.contains(tag) || tag == "missing-driver", "{tag}");
+            }
         }
     }
 }

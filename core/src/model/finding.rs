@@ -15,6 +15,9 @@ pub struct Finding {
     pub summary: String,
     /// Why.
     pub cause: String,
+    /// Where the evidence cannot decide, what it may be, the most likely first.
+    #[serde(default)]
+    pub likely_causes: Vec<String>,
     /// What the verdict rests on.
     pub evidence: Vec<String>,
     /// Ways to cure it, best first. One is enough.
@@ -49,6 +52,7 @@ impl Finding {
             libraries: Vec::new(),
             summary: summary.into(),
             cause: cause.into(),
+            likely_causes: Vec::new(),
             evidence: Vec::new(),
             fixes: Vec::new(),
             asked_by: Vec::new(),

@@ -5,6 +5,7 @@ mod file_path;
 mod finding;
 mod gpu_target;
 mod library;
+mod need;
 pub mod prose;
 mod report;
 mod request;
@@ -17,11 +18,12 @@ pub use file_path::{FilePath, text_of};
 pub use finding::{Code, Finding, Fix, Severity};
 pub use gpu_target::{GpuTarget, Reach};
 pub use library::{Library, Owner, OwnerKind};
+pub use need::Need;
 pub use report::{
-    Check, CheckResult, Cure, Ending, Fact, Gpu, GpuCode, Host, Process, Program, Reading, Report,
-    SCHEMA,
+    Check, CheckKind, CheckResult, Command, Cure, Ending, Fact, Gpu, GpuCode, Host, Process,
+    Program, Reading, Report, SCHEMA,
 };
-pub use request::{Basis, Fault, LookupResult, Need, Place, Request, Rule, Status, Via};
+pub use request::{Basis, Fault, LookupResult, Place, Request, Rule, Status, Via};
 pub use secrets::{secret_in_variable, without_secrets, without_value};
 pub use soname::Soname;
 pub use version::{ComputeCapability, CudaVersion, DriverVersion, ParseError, Version};

@@ -18,9 +18,9 @@ pub struct Report {
     pub schema: u32,
     /// False in a report that was saved while the program still ran.
     pub finished: bool,
-    /// The command that made it, such as `run`.
+    /// The command that made it.
     #[serde(default)]
-    pub command: String,
+    pub command: Command,
     /// The release of cudatrace that made it.
     #[serde(default)]
     pub version: String,
@@ -71,11 +71,11 @@ pub struct Report {
 
 impl Report {
     /// An empty report of `command`.
-    pub fn new(command: &str, host: Host) -> Self {
+    pub fn new(command: Command, host: Host) -> Self {
         Self {
             schema: SCHEMA,
             finished: true,
-            command: command.to_owned(),
+            command,
             version: env!("CARGO_PKG_VERSION").to_owned(),
             host,
             program: None,
@@ -114,6 +114,25 @@ impl Report {
     pub fn has_error(&self) -> bool {
         self.findings.iter().any(|finding| finding.severity == Severity::Error)
     }
+}
+
+/// A command of cudatrace's. A later release may have more of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[expect(missing_docs, reason = "the manual describes each")]
+pub enum Command {
+    Run,
+    Scan,
+    Doctor,
+    Smoke,
+    Explain,
+    Compat,
+    Libs,
+    Report,
+    Diff,
+    #[default]
+    #[serde(other)]
+    Unknown,
 }
 
 /// One line about a machine or a release.
@@ -322,7 +341,7 @@ pub struct GpuCode {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Check {
     /// Which step.
-    pub name: String,
+    pub name: CheckKind,
     /// How it went.
     pub result: CheckResult,
     /// What was measured, or why not.
@@ -338,6 +357,21 @@ pub struct Check {
     pub facts: Vec<(String, String)>,
 }
 
+/// The steps of `smoke`. A later release may have more of them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[expect(missing_docs, reason = "the manual describes each")]
+pub enum CheckKind {
+    Driver,
+    Device,
+    Kernel,
+    Matmul,
+    Bandwidth,
+    Libraries,
+    #[serde(other)]
+    Unknown,
+}
+
 /// How a check went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -350,4 +384,4 @@ pub enum CheckResult {
     NotRun,
 }
 
-super::display_as_json!(CheckResult);
+super::display_as_json!(Command, CheckKind, CheckResult);

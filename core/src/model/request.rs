@@ -3,7 +3,7 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{FilePath, Library, Soname, Version, prose};
+use super::{FilePath, Library, Need, Soname, Version, prose};
 
 /// One library that was asked for, and what came of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +19,7 @@ pub struct Request {
     /// How we know the status.
     pub evidence: Basis,
     /// Whether it matters.
+    #[serde(flatten)]
     pub need: Need,
     /// What came of it.
     pub status: Status,
@@ -37,13 +38,6 @@ pub struct Request {
     /// What is wrong with the file that won. With status `ok`, it loads all the same.
     #[serde(default)]
     pub fault: Option<Fault>,
-    /// Why its failure does no harm.
-    #[serde(default)]
-    pub harmless: Option<String>,
-    /// Whether an optional library may matter after all: the program names it, or loads it for some
-    /// operations only. Its failure is a warning.
-    #[serde(default)]
-    pub uncertain: bool,
     /// Whether it is one that a traced program never got far enough to make.
     #[serde(default)]
     pub foreseen: bool,
@@ -56,8 +50,8 @@ pub struct Request {
     /// The CUDA major that the caller is built for, where that is known.
     #[serde(default)]
     pub cuda: Option<u32>,
-    /// The last other library that the process asked `dlopen` about, which can tell why it asks.
-    #[serde(skip)]
+    /// For a failure, the last other library that the process gave `dlopen`. It can tell why it asks.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub after: String,
     /// Which load it belongs to: a program's start, or one `dlopen`. Loads count up in time.
     #[serde(default)]
@@ -105,7 +99,7 @@ impl Request {
 
     /// Whether it failed, and that may matter.
     pub fn is_uncertain_failure(&self) -> bool {
-        self.failed() && self.uncertain
+        self.failed() && self.need == Need::Uncertain
     }
 
     /// The file at the top of the load that led to it, or else the one that asked.
@@ -162,17 +156,6 @@ pub enum Basis {
     Predicted,
     /// A log says so.
     Quoted,
-}
-
-/// Whether a library matters.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Need {
-    /// Without it the GPU is not used, or the program fails.
-    #[default]
-    Required,
-    /// The program does without it, or gets it another way.
-    Optional,
 }
 
 /// What came of a request.
@@ -252,7 +235,7 @@ pub enum LookupResult {
     Unreadable,
 }
 
-super::display_as_json!(Via, Basis, Need, Status, Rule, LookupResult);
+super::display_as_json!(Via, Basis, Status, Rule, LookupResult);
 
 /// Why a file that was found cannot work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

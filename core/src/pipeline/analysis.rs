@@ -7,7 +7,7 @@ use crate::diagnose::{self, Diagnosis};
 use crate::evidence::Evidence;
 use crate::fix::FixPlanner;
 use crate::loader::Change;
-use crate::model::{Finding, Report};
+use crate::model::{Command, Finding, Report};
 use crate::predict::GpuLibrary;
 
 /// The causes that some evidence shows.
@@ -37,7 +37,7 @@ impl<'a> Analysis<'a> {
 }
 
 /// The report of `command` on `evidence`.
-pub(super) fn report(command: &str, evidence: Evidence) -> Report {
+pub(super) fn report(command: Command, evidence: Evidence) -> Report {
     let findings = Analysis::of(&evidence).findings();
     let (rank, job_size) = evidence.shell.rank().unzip();
     let libraries = evidence.builds.iter().flat_map(|build| &build.code);

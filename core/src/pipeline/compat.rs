@@ -6,7 +6,7 @@ use super::InputError;
 use crate::catalog;
 use crate::compat::{self, Fit, Term};
 use crate::fix;
-use crate::model::{Fact, Finding, Fix, Host, Report, Severity};
+use crate::model::{Command, Fact, Finding, Fix, Host, Report, Severity};
 
 /// More than anyone has things to fit together.
 const MAX_TERMS: usize = 8;
@@ -48,7 +48,7 @@ pub fn compat(words: &[String]) -> Result<Report, InputError> {
         several => findings(compat::fit(several)),
     };
     let targets = terms.iter().map(ToString::to_string).collect_vec();
-    Ok(Report { targets, findings, facts, ..Report::new("compat", Host::default()) })
+    Ok(Report { targets, findings, facts, ..Report::new(Command::Compat, Host::default()) })
 }
 
 fn findings(fit: Fit) -> (Vec<Fact>, Vec<Finding>) {

@@ -11,7 +11,7 @@ use crate::files::Files;
 use crate::host::{Environment, LoaderSetup, Machine, Presence, Python};
 use crate::loader::Loader;
 use crate::logs::{Log, LoggedHost};
-use crate::model::{Fact, Gpu, Report, Request, Status, text_of};
+use crate::model::{Command, Fact, Gpu, Report, Request, Status, text_of};
 
 /// The causes that `log` shows, joined with `target` unless the log is plainly from elsewhere.
 pub fn explain(log: &Log, target: Option<&Target>) -> Result<Report, InputError> {
@@ -107,7 +107,7 @@ fn without_machine(logged: LogEvidence) -> Report {
     let loader = Loader { files: &files, setup: &setup };
     let mut evidence = Evidence::gather(loader, &shell, machine, Vec::new(), true);
     evidence.log = Some(logged);
-    analysis::report("explain", evidence)
+    analysis::report(Command::Explain, evidence)
 }
 
 /// Makes each failed load of the log again in the model. If it fails here too, the machine tells why.
@@ -120,13 +120,15 @@ fn with_machine(mut logged: LogEvidence, system: &TargetSystem, machine: Machine
     logged.driver_fault = fault.map(|finding| finding.summary);
     logged.is_from_here = true;
 
-    let failures =
-        logged.requests.iter().filter(|request| request.failed() && request.harmless.is_none());
+    let failures = logged
+        .requests
+        .iter()
+        .filter(|request| request.failed() && request.need.harmless().is_none());
     let source = LoadSource::Logged(failures.cloned().collect());
     let mut evidence = Evidence::gather(loader, shell, of_driver.machine, vec![source], true);
     logged.requests.retain(|quoted| evidence.requests.iter().all(|it| it.name != quoted.name));
     logged.requests.extend(evidence.requests.iter().cloned());
     logged.requests.sort_by_key(|request| request.lines.first().copied());
     evidence.log = Some(logged);
-    analysis::report("explain", evidence)
+    analysis::report(Command::Explain, evidence)
 }

@@ -3,7 +3,7 @@
 use glob::{MatchOptions, Pattern};
 
 use super::{InputError, Target};
-use crate::model::{Library, Report};
+use crate::model::{Command, Library, Report};
 
 /// Every CUDA library on the machine, or those whose name or owner has `pattern` in it.
 pub fn libs(target: &Target, pattern: Option<&str>) -> Result<Report, InputError> {
@@ -23,5 +23,5 @@ pub fn libs(target: &Target, pattern: Option<&str>) -> Result<Report, InputError
             .is_none_or(|pattern| texts.iter().any(|it| pattern.matches_with(it, options)))
     };
     let libraries = machine.libraries.into_iter().filter(is_wanted).collect();
-    Ok(Report { libraries, ..Report::new("libs", machine.summary) })
+    Ok(Report { libraries, ..Report::new(Command::Libs, machine.summary) })
 }

@@ -1,8 +1,10 @@
 //! `cudatrace run`.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use cudatrace_event::{LOG_VARIABLE, REPORTED_VARIABLES};
 use itertools::Itertools;
 
 use super::analysis;
@@ -13,7 +15,7 @@ use crate::evidence::{Evidence, LoadSource, TraceGaps};
 use crate::files::Files;
 use crate::host::{Compilers, Environment, LoaderSetup, Machine, Python, SearchHints};
 use crate::loader::{Change, Loader};
-use crate::model::{Basis, Ending, Process, Program, Report, Request, Status};
+use crate::model::{Basis, Command, Ending, Process, Program, Report, Request, Status};
 use crate::smoke::{Failure, Probe, Prober};
 use crate::trace::{Replay, Trace, replay};
 
@@ -71,7 +73,7 @@ pub fn run(run: Run) -> Report {
         finished: ending.is_some(),
         program: Some(run.program),
         processes: listed,
-        ..analysis::report("run", evidence)
+        ..analysis::report(Command::Run, evidence)
     };
     report.comparison = compare::ranks_of(&report);
     report
@@ -89,8 +91,14 @@ fn ask_driver(trace: &Trace, evidence: &Evidence) -> Option<Probe> {
         return None;
     }
     let image = trace.images.iter().rfind(|image| Some(image.process) == request.process)?;
+    // The shim records only some variables, and the driver reads others too.
     let mut environment = image.final_environment();
-    environment.variables.remove(std::ffi::OsStr::new(cudatrace_event::LOG_VARIABLE));
+    for (name, value) in &evidence.shell.variables {
+        if !REPORTED_VARIABLES.iter().any(|recorded| name == recorded) {
+            environment.variables.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+    }
+    environment.variables.remove(OsStr::new(LOG_VARIABLE));
     // The program may have found it by a path of its own.
     let preload =
         Change { preload: vec![request.path.as_ref()?.to_path_buf()], ..Change::default() };

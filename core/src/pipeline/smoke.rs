@@ -3,7 +3,7 @@
 use super::gpu::{self, Smoke};
 use super::{InputError, Target, analysis};
 use crate::evidence::{Evidence, LoadSource};
-use crate::model::Report;
+use crate::model::{Command, Report};
 use crate::predict::Subject;
 use crate::smoke::Failure;
 
@@ -33,5 +33,5 @@ pub fn smoke(target: &Target, smoke: &Smoke) -> Result<Report, InputError> {
     let sources = vec![LoadSource::Driver(false)];
     let mut evidence = Evidence::gather(loader, shell, with_packages.machine, sources, false);
     evidence.hear_driver(probe);
-    Ok(Report { checks, ..analysis::report("smoke", evidence) })
+    Ok(Report { checks, ..analysis::report(Command::Smoke, evidence) })
 }

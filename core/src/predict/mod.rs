@@ -1,4 +1,4 @@
-//! Basis from files alone: what a package will ask for, played through the loader model.
+//! Evidence from files alone: what a package will ask for, played through the loader model.
 
 mod build;
 mod entries;

@@ -312,9 +312,9 @@ impl Plan<'_> {
         };
         self.process.bind(&mut load, links_other_package);
         let mut requests = load.steps.iter().map(|step| self.process.describe(step)).collect_vec();
-        requests.iter_mut().filter(|it| it.status == Status::Missing).for_each(|it| {
-            it.status = pending_requirements::status(self.context, self.subject, it)
-        });
+        for request in requests.iter_mut().filter(|it| it.status == Status::Missing) {
+            request.status = pending_requirements::status(self.context, self.subject, request);
+        }
         if !requests.iter().skip(1).any(Request::failed)
             && let Some(root @ Request { fault: Some(Fault::Dependency { .. }), .. }) =
                 requests.first_mut()
@@ -338,9 +338,12 @@ impl Plan<'_> {
         let Attempt { load, requests } = attempt;
         let number = self.requests.last().map_or(0, |request| request.load + 1);
         self.requests.extend(requests.into_iter().map(|request| Request {
-            need: if weight == Weight::Required { Need::Required } else { Need::Optional },
-            uncertain: weight == Weight::Sometimes,
-            harmless: (weight == Weight::Optional && request.failed()).then(|| reason.to_owned()),
+            need: match weight {
+                Weight::Required => Need::Required,
+                Weight::Sometimes => Need::Uncertain,
+                Weight::Optional if request.failed() => Need::Harmless(reason.to_owned()),
+                Weight::Optional => Need::Optional,
+            },
             load: number,
             ..request
         }));

@@ -44,10 +44,9 @@ impl PreviousLoad {
             .collect_vec();
         let is_blamed = |request: &&Request| blamed.iter().any(|name| *name == request.file_name());
         let troubled = report.requests.iter().filter(is_blamed).map(|it| it.process).collect_vec();
-        let requests = report
-            .requests
-            .iter()
-            .filter(|it| troubled.contains(&it.process) && it.harmless.is_none() && !it.foreseen);
+        let requests = report.requests.iter().filter(|it| {
+            troubled.contains(&it.process) && it.need.harmless().is_none() && !it.foreseen
+        });
         let recall = |request: &Request| {
             let program =
                 report.processes.iter().find(|it| Some(it.pid) == request.process)?.program.clone();

@@ -1,4 +1,4 @@
-//! Basis from the driver and the GPU themselves. Drivers hang and libraries abort, so all of it
+//! Evidence from the driver and the GPU themselves. Drivers hang and libraries abort, so all of it
 //! happens in a child that tells us of each step before it takes it.
 
 mod protocol;

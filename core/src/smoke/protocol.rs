@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog;
-use crate::model::{Check, CudaVersion, FilePath, Gpu};
+use crate::model::{Check, CheckKind, CudaVersion, FilePath, Gpu};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct WorkerRequest {
@@ -39,29 +39,29 @@ pub struct Libraries {
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct Step {
-    pub(super) name: String,
+    pub(super) name: CheckKind,
     pub(super) device: Option<u32>,
     pub(super) library: Option<String>,
 }
 
 impl Step {
-    pub(super) fn new(name: &str, device: Option<u32>, library: Option<&str>) -> Self {
-        Self { name: name.to_owned(), device, library: library.map(str::to_owned) }
+    pub(super) fn new(name: CheckKind, device: Option<u32>, library: Option<&str>) -> Self {
+        Self { name, device, library: library.map(str::to_owned) }
     }
 }
 
 impl Task {
     /// The steps that are reported whether they are reached or not.
     pub(super) fn steps(&self) -> Vec<Step> {
-        let mut steps = vec![Step::new("driver", None, None)];
+        let mut steps = vec![Step::new(CheckKind::Driver, None, None)];
         if let Self::Exercise { device, .. } = self {
             steps.extend(
-                ["device", "kernel", "matmul", "bandwidth"]
+                [CheckKind::Device, CheckKind::Kernel, CheckKind::Matmul, CheckKind::Bandwidth]
                     .map(|name| Step::new(name, Some(*device), None)),
             );
             steps.extend(
                 ["cuBLAS", "NVRTC", "cuDNN"]
-                    .map(|it| Step::new("libraries", Some(*device), Some(it))),
+                    .map(|it| Step::new(CheckKind::Libraries, Some(*device), Some(it))),
             );
         }
         steps

@@ -1,4 +1,4 @@
-//! Basis from a running program: the shim's events, and what the loader model adds to them.
+//! Evidence from a running program: the shim's events, and what the loader model adds to them.
 
 mod history;
 mod reader;

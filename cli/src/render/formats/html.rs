@@ -17,7 +17,7 @@ pub(in crate::render) fn render(report: &Report, verdict: &Page, details: &Page)
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:";
                 link rel="icon" href="data:,";
-                title { "cudatrace " (crate::safe_text::plain(&report.command)) }
+                title { "cudatrace " (report.command.to_string()) }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
             body {

@@ -113,12 +113,11 @@ fn in_log<'a>(symbol: &UndefinedSymbol) -> Option<Diagnosis<'a>> {
             let other = if is_pythons { "Python" } else { "version of a library that it uses" };
             let cause =
                 format!("it needs {function}, which nothing defines. That is no symbol of CUDA's");
-            let fix =
-                from_log::trace_it("See which library should have it, and which copy is found");
+            let fix = Remedy::Trace("which library should have it, and which copy is found");
             Some(
                 error(format!("{user} was built for another {other}"), cause)
                     .about(user)
-                    .with_fix(fix),
+                    .with([fix]),
             )
         }
         Provider::Driver | Provider::Product { .. } => None,

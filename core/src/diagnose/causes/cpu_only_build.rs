@@ -64,7 +64,7 @@ fn fallback<'a>(evidence: &'a Evidence<'a>) -> Option<Diagnosis<'a>> {
         ..Finding::new(Code::CpuOnlyBuild, Severity::Warning, summary, cause)
     };
     let remedy = Remedy::advice(format!(
-        "Cure any error above; if there is none, upgrade {}",
+        "Fix any error above; if there is none, upgrade {}",
         distribution.name
     ));
     (distribution.libraries.iter().any(|it| is_sibling(&it.path)) && !was_tried)

@@ -1,22 +1,26 @@
 //! A container's runtime mounts the driver over empty files, and an image that was saved from a
 //! running container keeps those.
 
+use std::path::Path;
+
 use super::Cause;
 use crate::catalog;
 use crate::diagnose::{Diagnosis, Failures, Remedy};
 use crate::evidence::Evidence;
 use crate::host::Presence;
-use crate::model::{Code, Fault};
+use crate::model::Code;
 
 pub(super) const CAUSE: Cause = Cause { of_failures: find, ..Cause::NONE };
 
 fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagnosis<'a>> {
-    let is_empty = Some(Fault::Damaged { reason: crate::binary::BinaryError::Empty.to_string() });
+    let is_empty = |path: &Path| {
+        evidence.loader().files.read_start(path, 1).is_ok_and(|start| start.is_empty())
+    };
     let is_container = evidence.machine.platform.container
         && evidence.machine.devices.presence != Presence::Absent;
     let requests = failures.select(|it| {
         is_container
-            && it.fault == is_empty
+            && it.path.as_deref().is_some_and(is_empty)
             && catalog::is_driver(&it.name)
             && it.alternatives().next().is_none()
     })?;

@@ -60,6 +60,7 @@ fn code_of(error: &DriverError) -> Code {
 fn known<'a>((number, error): (&u32, &DriverError)) -> Diagnosis<'a> {
     let summary = format!("CUDA gave error {number}, {}", error.name);
     Diagnosis::new(code_of(error), Severity::Error, summary, &error.cause)
+        .likely(&error.likely)
         .with_fix(PlannedFix::for_error(error))
 }
 

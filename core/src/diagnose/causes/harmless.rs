@@ -24,7 +24,7 @@ fn find<'a>(evidence: &'a Evidence<'a>) -> Option<Diagnosis<'a>> {
     let needed: HashSet<_> =
         evidence.requests.iter().filter(matters).map(|request| &request.name).collect();
     let is_excused = |request: &&Request| {
-        request.harmless.is_some()
+        request.need.harmless().is_some()
             && catalog::is_cuda(&request.name)
             && !needed.contains(&request.name)
     };
@@ -32,16 +32,12 @@ fn find<'a>(evidence: &'a Evidence<'a>) -> Option<Diagnosis<'a>> {
     if requests.is_empty() {
         return None;
     }
-    let reasons = requests
-        .iter()
-        .filter_map(|request| request.harmless.as_deref())
-        .unique()
-        .take(3)
-        .join("; ");
+    let reasons =
+        requests.iter().filter_map(|request| request.need.harmless()).unique().take(3).join("; ");
     let summary =
         format!("{} failed, which does no harm", prose::count(names(&requests).len(), "probe"));
     let lines =
-        requests.iter().filter_map(|it| Some(format!("{}: {}", it.name, it.harmless.as_ref()?)));
+        requests.iter().filter_map(|it| Some(format!("{}: {}", it.name, it.need.harmless()?)));
     let diagnosis = Diagnosis::new(Code::Harmless, Severity::Note, summary, reasons);
     Some(diagnosis.citing(lines.collect_vec()).explaining(requests))
 }
@@ -50,7 +46,9 @@ fn find<'a>(evidence: &'a Evidence<'a>) -> Option<Diagnosis<'a>> {
 fn in_log<'a>(evidence: &'a Evidence<'a>, found: &mut [Diagnosis<'a>]) -> Vec<Diagnosis<'a>> {
     let mut notes: Vec<Diagnosis> = Vec::new();
     for request in evidence.log.iter().flat_map(|log| &log.requests) {
-        let (Status::Missing, Some(reason)) = (request.status, &request.harmless) else { continue };
+        let (Status::Missing, Some(reason)) = (request.status, request.need.harmless()) else {
+            continue;
+        };
         let product = catalog::identify(&request.name).map(|identity| identity.component);
         let fits = |note: &&mut Diagnosis| {
             note.is(Code::Harmless, reason)

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Cause;
 use crate::action::{Action, PlannedFix};
 use crate::catalog::{self, Meaning};
-use crate::diagnose::Diagnosis;
+use crate::diagnose::{Diagnosis, Remedy};
 use crate::evidence::{Evidence, LogEvidence};
 use crate::logs::Clue;
 use crate::model::{Code, Fault, Request, Severity, Status};
@@ -58,6 +58,8 @@ fn verdict<'a>(clue: &Clue) -> Option<Diagnosis<'a>> {
     let usual = if code == Code::Harmless { Severity::Note } else { Severity::Error };
     let (summary, cause) = (clue.fill(&wording.summary), clue.fill(&wording.cause));
     let mut diagnosis = Diagnosis::new(code, wording.severity.unwrap_or(usual), summary, cause);
+    diagnosis = diagnosis.likely(wording.likely.iter().map(|cause| clue.fill(cause)));
+    diagnosis = diagnosis.with(wording.trace.as_deref().map(Remedy::Trace));
     for fix in &wording.fixes {
         let command = fix.get(1).map(|line| Action::Shell(clue.fill(line)));
         diagnosis = diagnosis.with_fix(PlannedFix::new(clue.fill(fix.first()?), command));

@@ -102,14 +102,14 @@ fn in_log<'a>(_: &Evidence, failures: &Failures<'a>) -> Option<Diagnosis<'a>> {
         "the {name} there is for the CPU, or is another release than the extension was built for"
     );
     let is_for_gpu = requests.iter().any(|request| request.name.contains("cuda"));
-    let likely = if is_for_gpu { [other, early] } else { [early, other] }.join("; ");
+    let likely = if is_for_gpu { [other, early] } else { [early, other] };
     let summary = format!("{} not found", libraries_are(&requests, "was", "were"));
-    let cause = format!(
-        "that is a part of {name}, not of CUDA. Most likely first: {likely}; {name} is not installed"
-    );
+    let cause = format!("that is a part of {name}, not of CUDA");
     Some(
         from_log::missing(Code::MissingLibrary, requests, summary, cause)
-            .with_fix(from_log::trace_it("On that machine, see which it is"))
+            .likely(likely)
+            .likely([format!("{name} is not installed")])
+            .with([Remedy::Trace("which of these it is")])
             .with_fix(PlannedFix::advice(format!("Import {name} before the extension"))),
     )
 }

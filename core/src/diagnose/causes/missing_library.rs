@@ -17,35 +17,40 @@ pub(super) const CAUSE: Cause = Cause {
 
 fn cuda<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagnosis<'a>> {
     let missing = MissingCuda::among(failures)?;
+    let diagnosis = missing.diagnosis(Code::MissingLibrary, "the log does not say why");
+    let other_version = "only another version is installed, which will not do";
     if evidence.log.as_ref()?.host.is_windows {
-        let cause = "most likely first: Windows has another version, which will not do; it is not installed; or its folder is not searched, since from Python 3.8 PATH is not";
+        let unsearched =
+            "Windows does not search its folder, since from Python 3.8 PATH is not used";
         let look = PlannedFix::new(
-            "See whether it is there. If so, give its folder to os.add_dll_directory() before the import",
+            "See whether it is there. If so, give its folder to os.add_dll_directory() before \
+             the import",
             [Action::run(["where", missing.requests[0].file_name()])],
         );
         let install =
             PlannedFix::advice(format!("Install {} beside any other version", missing.wanted));
-        return Some(
-            missing.diagnosis(Code::MissingLibrary, cause).with_fix(look).with_fix(install),
-        );
+        let diagnosis = diagnosis.likely([other_version, "it is not installed", unsearched]);
+        return Some(diagnosis.with_fix(look).with_fix(install));
     }
-    let cause = "most likely first: only another version is installed, which will not do; the right one is in a folder that the loader does not search; or none is installed. Versions can stand side by side, and the runtime package is enough";
-    Some(
-        missing
-            .diagnosis(Code::MissingLibrary, cause)
-            .with_fix(missing.list_copies())
-            .with([Remedy::Install]),
-    )
+    let likely = [
+        other_version,
+        "the right one is in a folder that the loader does not search",
+        "none is installed. Versions can stand side by side, and the runtime package is enough",
+    ];
+    Some(diagnosis.likely(likely).with_fix(missing.list_copies()).with([Remedy::Install]))
 }
 
 fn other<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagnosis<'a>> {
     let requests = failures.select(|_| true)?;
     let summary = format!("{} not found", libraries_are(&requests, "was", "were"));
-    let cause = "that is no part of CUDA. Either its package is not installed, or its folder is not searched";
-    let fix = if evidence.log.as_ref()?.host.is_windows {
-        PlannedFix::advice("Install it from its maker, into a folder that Windows searches")
+    let remedy = if evidence.log.as_ref()?.host.is_windows {
+        Remedy::advice("Install it from its maker, into a folder that Windows searches")
     } else {
-        from_log::trace_it("On that machine, see who needs it and where it is")
+        Remedy::Trace("who needs it and where it is")
     };
-    Some(from_log::missing(Code::MissingLibrary, requests, summary, cause).with_fix(fix))
+    Some(
+        from_log::missing(Code::MissingLibrary, requests, summary, "that is not a CUDA library")
+            .likely(["its package is not installed", "its folder is not searched"])
+            .with([remedy]),
+    )
 }

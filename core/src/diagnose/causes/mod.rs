@@ -7,6 +7,7 @@ pub(super) type ExplainFailures =
     for<'a> fn(&'a Evidence<'a>, &Failures<'a>) -> Option<Diagnosis<'a>>;
 
 /// The ways in which one cause can show itself. Most have only one or two.
+#[expect(clippy::struct_field_names, reason = "each reads as `a cause of ...`")]
 pub(super) struct Cause {
     /// Explains some of the loads that fail on the machine. It is asked until it has no more to say.
     pub(super) of_failures: ExplainFailures,

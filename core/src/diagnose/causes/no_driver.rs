@@ -1,7 +1,7 @@
 //! The driver's libraries are not on the machine.
 
 use super::{Cause, device};
-use crate::action::PlannedFix;
+use crate::action::{Action, PlannedFix};
 use crate::catalog;
 use crate::diagnose::from_log;
 use crate::diagnose::words::{libraries_are, names};
@@ -71,16 +71,27 @@ fn in_log<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Dia
         let fix = PlannedFix::advice("Install NVIDIA's driver for Windows");
         return Some(from_log::missing(Code::NoDriver, requests, summary, cause).with_fix(fix));
     }
-    let cause = match &host.driver {
-        Some(driver) => format!(
-            "nvidia-smi shows driver {driver}, so most likely this is a container without the compute \
-             capability; otherwise the driver's libraries are a package of their own, or off the search path"
+    let (cause, likely) = match &host.driver {
+        Some(driver) => (
+            format!("nvidia-smi shows driver {driver}, so the rest of the driver is there"),
+            [
+                "this is a container without the compute capability",
+                "the driver's libraries are a package of their own, which is not installed",
+                "they are off the search path",
+            ],
         ),
-        None => "most likely first: a container that was started without --gpus; the driver is not installed; the machine has no NVIDIA GPU, and then this is normal. No pip, conda or toolkit package can supply it".to_owned(),
+        None => (
+            "no pip, conda or toolkit package can supply it".to_owned(),
+            [
+                "this is a container that was started without --gpus",
+                "the driver is not installed",
+                "the machine has no NVIDIA GPU, and then this is normal",
+            ],
+        ),
     };
-    let fix = PlannedFix::shell(
-        "See which it is, and get the command for that machine",
-        "cudatrace doctor",
+    let fix = PlannedFix::new(
+        "On that machine, find out which of these it is, and get the command for it",
+        [Action::run(["cudatrace", "doctor"])],
     );
-    Some(from_log::missing(Code::NoDriver, requests, summary, cause).with_fix(fix))
+    Some(from_log::missing(Code::NoDriver, requests, summary, cause).likely(likely).with_fix(fix))
 }

@@ -5,7 +5,7 @@ use crate::catalog;
 use crate::diagnose::words::{self, libraries_are, names, wanted_by};
 use crate::diagnose::{Diagnosis, Failures, Remedy};
 use crate::evidence::Evidence;
-use crate::model::{Code, LookupResult, Request, Status, prose};
+use crate::model::{Code, LookupResult, Need, Request, Status, prose};
 
 pub(super) const CAUSE: Cause = Cause {
     of_failures: |evidence, failures| {
@@ -49,8 +49,8 @@ fn other<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diag
     let requests = failures.select(|request| request.status == Status::Missing)?;
     let summary = format!("{} not installed", libraries_are(&requests, "is", "are"));
     let cause = format!(
-        "{}{} cannot load without {}, which {} no part of CUDA",
-        if requests.iter().all(|it| it.uncertain) { "a part of " } else { "" },
+        "{}{} cannot load without {}, which {} not from CUDA",
+        if requests.iter().all(|it| it.need == Need::Uncertain) { "a part of " } else { "" },
         wanted_by(evidence, &requests),
         prose::some_of(names(&requests), 4),
         prose::agree(names(&requests).len(), "is", "are"),

@@ -55,13 +55,12 @@ fn in_log<'a>(evidence: &'a Evidence<'a>, found: &mut [Diagnosis<'a>]) -> Vec<Di
             Some(release) => format!("{title} {release} or later"),
             None => format!("a release of {title} that has {}", demangle(symbol.name)),
         };
-        let cause = format!(
-            "{} needs {needed}, and is not itself at fault. Most likely an older toolkit on \
-             LD_LIBRARY_PATH is searched ahead of the right copy; otherwise the only {title} is too old",
-            symbol.user
-        );
+        let cause = format!("{} needs {needed}, and is not itself at fault", symbol.user);
         let summary = format!("an old {library} is found first");
-        let diagnosis = Diagnosis::new(Code::Shadowed, Severity::Error, summary, cause);
+        let diagnosis = Diagnosis::new(Code::Shadowed, Severity::Error, summary, cause).likely([
+            "an older toolkit on LD_LIBRARY_PATH is searched ahead of the right copy".to_owned(),
+            format!("the only {title} is too old"),
+        ]);
         Some(from_log::take_toolkit_off_path(diagnosis.about(library)))
     })
 }

@@ -2,9 +2,8 @@
 
 use super::Cause;
 use crate::action::{Action, PlannedFix};
-use crate::diagnose::from_log;
 use crate::diagnose::words::{complaint, libraries_are};
-use crate::diagnose::{Diagnosis, Failures};
+use crate::diagnose::{Diagnosis, Failures, Remedy};
 use crate::evidence::Evidence;
 use crate::model::{Code, Fault, Severity, prose};
 
@@ -60,5 +59,5 @@ fn in_log<'a>(evidence: &Evidence, found: &[Diagnosis]) -> Option<Diagnosis<'a>>
     };
     let mut diagnosis = Diagnosis::new(Code::Unrecognised, Severity::Warning, summary, cause);
     diagnosis.finding.lines.extend(last.iter().flat_map(|clue| &clue.lines));
-    Some(diagnosis.with_fix(from_log::trace_it("See what the program really loads")))
+    Some(diagnosis.with([Remedy::Trace("what it really loads")]))
 }

@@ -43,6 +43,6 @@ fn in_log<'a>(_: &Evidence, failures: &Failures<'a>) -> Option<Diagnosis<'a>> {
     Some(
         from_log::missing(Code::UnversionedName, requests, summary, cause)
             .with_fix(PlannedFix::new("Under WSL, name the driver's folder", [wsl]))
-            .with_fix(from_log::trace_it("Elsewhere, get the command that makes the link")),
+            .with([Remedy::Trace("the command that makes the link")]),
     )
 }

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::{InputError, Target, analysis, gpu};
 use crate::evidence::{Evidence, LoadSource, Question};
 use crate::host::{Compilers, Python, Running};
-use crate::model::{Fact, Report};
+use crate::model::{Command, Fact, Report};
 use crate::predict::Subject;
 use crate::smoke::tool;
 
@@ -59,7 +59,7 @@ pub fn doctor(target: &Target, pid: Option<u32>) -> Result<Report, InputError> {
         evidence.hear_driver(probe);
     }
     let facts = facts::of(&evidence, &system);
-    let mut report = Report { facts, ..analysis::report("doctor", evidence) };
+    let mut report = Report { facts, ..analysis::report(Command::Doctor, evidence) };
     report.facts.extend(lost);
     running.iter().for_each(|running| process::complete(&mut report, running, &shell));
     Ok(report)

@@ -18,7 +18,7 @@ use crate::evidence::{Evidence, LoadSource, ScanNotes};
 use crate::files::{Files, ReadMode};
 use crate::host::{Distribution, Installed, Python, WheelSource, normalise};
 use crate::loader::Loader;
-use crate::model::{self, FilePath, Report, prose, text_of};
+use crate::model::{self, Command, FilePath, Report, prose, text_of};
 use crate::predict::{self, Staged, Subject};
 use crate::store::Store;
 
@@ -237,7 +237,7 @@ fn judge_together(
         }
         evidence.hear_driver(probe);
     }
-    Ok(Report { targets, checks, ..analysis::report("scan", evidence) })
+    Ok(Report { targets, checks, ..analysis::report(Command::Scan, evidence) })
 }
 
 /// The Python environment that everything is judged in, and its folders that are targets as a whole.

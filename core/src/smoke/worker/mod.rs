@@ -13,7 +13,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use self::driver::Driver;
 use self::gpu::Context;
 use super::protocol::{Failure, Libraries, Message, Step, Task, WorkerRequest};
-use crate::model::{CheckResult, CudaVersion};
+use crate::model::{CheckKind, CheckResult, CudaVersion};
 
 /// The oldest driver whose functions cudarc can rely on.
 const OLDEST: CudaVersion = CudaVersion { major: 11, minor: 4 };
@@ -87,12 +87,13 @@ pub fn serve(order: &str, parent: &mut dyn Write) {
     std::panic::set_hook(Box::new(|_| {}));
     let Ok(order) = serde_json::from_str::<WorkerRequest>(order) else { return };
     let reporter = &mut Reporter(parent);
-    let Some((driver, count)) = reporter.check(&Step::new("driver", None, None), Driver::start)
+    let Some((driver, count)) =
+        reporter.check(&Step::new(CheckKind::Driver, None, None), Driver::start)
     else {
         return;
     };
     let describe = |reporter: &mut Reporter, index| {
-        reporter.check(&Step::new("device", Some(index), None), |reporter| {
+        reporter.check(&Step::new(CheckKind::Device, Some(index), None), |reporter| {
             if index >= count {
                 return Err(Failure::NoSuchDevice(count));
             }
@@ -110,7 +111,7 @@ pub fn serve(order: &str, parent: &mut dyn Write) {
             format!("this needs a driver for CUDA {OLDEST} or later, and this one is for {cuda}");
         return order.task.steps().iter().skip(2).for_each(|step| reporter.skip(step, &reason));
     }
-    let context = reporter.check(&Step::new("kernel", Some(*device), None), |_| {
+    let context = reporter.check(&Step::new(CheckKind::Kernel, Some(*device), None), |_| {
         let context = Context::open(&driver, *device, order.links.as_deref())?;
         kernels::mix(&context).map(|passed| (context, passed))
     });
@@ -127,8 +128,8 @@ fn exercise(
     gpu: &crate::model::Gpu,
 ) {
     let step = |name, library| Step::new(name, Some(device), library);
-    reporter.check(&step("matmul", None), |_| Ok(((), kernels::multiply(context)?)));
-    reporter.check(&step("bandwidth", None), |_| Ok(((), bandwidth::measure(context)?)));
+    reporter.check(&step(CheckKind::Matmul, None), |_| Ok(((), kernels::multiply(context)?)));
+    reporter.check(&step(CheckKind::Bandwidth, None), |_| Ok(((), bandwidth::measure(context)?)));
     // cuDNN is last, because it aborts when a part of it is missing.
     let checks: [(_, _, libraries::Check); 3] = [
         ("cuBLAS", &paths.cublas, libraries::cublas),
@@ -136,7 +137,7 @@ fn exercise(
         ("cuDNN", &paths.cudnn, libraries::cudnn),
     ];
     for (title, paths, check) in checks {
-        let step = step("libraries", Some(title));
+        let step = step(CheckKind::Libraries, Some(title));
         match paths {
             Ok(paths) => drop(
                 reporter.check(&step, |_| Ok(((), libraries::run(check, paths, context, gpu)?))),

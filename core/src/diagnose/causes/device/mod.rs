@@ -12,7 +12,7 @@ mod stub_driver;
 use super::Cause;
 use crate::diagnose::Diagnosis;
 use crate::evidence::Evidence;
-use crate::model::{Request, Status};
+use crate::model::{CheckKind, Request, Status};
 
 pub(super) const CAUSE: Cause = Cause { of_evidence: |evidence, _| find(evidence), ..Cause::NONE };
 
@@ -33,7 +33,7 @@ fn libcuda<'a>(evidence: &'a Evidence<'a>) -> Option<&'a Request> {
         .requests
         .iter()
         .filter(|it| it.family() == "cuda" && it.status == Status::Ok && it.path.is_some());
-    loaded.clone().find(|request| stub_driver::is_stub(request)).or(loaded.next())
+    loaded.clone().find(|request| stub_driver::is_stub(evidence, request)).or(loaded.next())
 }
 
 /// What the machine's files say is wrong with the driver or the device.
@@ -50,7 +50,8 @@ fn find<'a>(evidence: &'a Evidence<'a>) -> Vec<Diagnosis<'a>> {
         _ => suspicion(evidence),
     };
     let failures = evidence.probe.iter().flat_map(|probe| &probe.failures);
-    let (start, later): (Vec<_>, Vec<_>) = failures.partition(|(check, _)| check.name == "driver");
+    let (start, later): (Vec<_>, Vec<_>) =
+        failures.partition(|(check, _)| check.name == CheckKind::Driver);
     let first = match (state, start.first()) {
         (Some(mut state), Some((check, _))) => {
             state.add_sentence(&check.detail);

@@ -9,13 +9,17 @@ use crate::smoke::Probe;
 
 const STUB_LIBRARY: u32 = 34;
 
-pub(super) fn is_stub(request: &Request) -> bool {
-    request.path.as_deref().is_some_and(host::is_stub)
-        || request.winner().is_some_and(|copy| copy.unusable.as_deref() == Some(host::STUB))
+/// Whether the file that won is in a `stubs` folder, or is a link to one that is.
+pub(super) fn is_stub(evidence: &Evidence, request: &Request) -> bool {
+    let Some(path) = &request.path else { return false };
+    let target = evidence.loader().files.canonical(path);
+    host::is_stub(path) || target.is_some_and(|target| host::is_stub(&target))
 }
 
 pub(super) fn find<'a>(evidence: &'a Evidence<'a>, request: &'a Request) -> Option<Diagnosis<'a>> {
-    if !is_stub(request) && evidence.probe.as_ref().and_then(Probe::error) != Some(STUB_LIBRARY) {
+    if !is_stub(evidence, request)
+        && evidence.probe.as_ref().and_then(Probe::error) != Some(STUB_LIBRARY)
+    {
         return None;
     }
     let summary = format!("{} is a toolkit's stub, not the driver", request.file_name());
@@ -32,7 +36,7 @@ pub(super) fn find<'a>(evidence: &'a Evidence<'a>, request: &'a Request) -> Opti
         Diagnosis::of_failures(evidence, Code::StubDriver, vec![request], summary, cause)
             .with(remedies);
     // Only a program that asks for this name, and not for `libcuda.so.1`, gets the stub.
-    if request.need == Need::Optional {
+    if request.need != Need::Required {
         diagnosis.finding.severity = Severity::Warning;
     }
     Some(diagnosis)
