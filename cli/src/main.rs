@@ -60,7 +60,7 @@ fn execute() -> Result<ExitCode, Failure> {
         }
         Command::Explain { words, no_host, python } => {
             let target = pipeline::Target { python, ..Default::default() };
-            explain::explain(&words, Some(&target).filter(|_| !no_host))?
+            explain::explain(&words, (!no_host).then_some(&target))?
         }
         Command::Compat { terms } => pipeline::compat(&terms)?,
         Command::Libs { pattern, target } => pipeline::libs(&target.into(), pattern.as_deref())?,

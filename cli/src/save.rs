@@ -87,17 +87,18 @@ pub(crate) fn conclude(
     style: &Style,
 ) -> Result<(), Failure> {
     let saved = saver.map(|saver| saver.write(report)).transpose();
-    let Some((saver, rank)) = saver
-        .and_then(|it| Some((it, it.rank?)))
-        .filter(|_| saved.is_ok() && style.output.is_none())
-    else {
+    let is_brief = saved.is_ok() && style.output.is_none();
+    let (true, Some(saver @ &Saver { rank: Some(rank), .. })) = (is_brief, saver) else {
         return output.write(report).and(saved.map(drop));
     };
     if let Some(error) = report.findings.iter().find(|finding| finding.severity == Severity::Error)
     {
         notice(&format!("rank {rank}: {}", error.summary));
     }
-    if let Some(folder) = saver.path.parent().filter(|_| rank == 0 && !style.quiet) {
+    if rank == 0
+        && !style.quiet
+        && let Some(folder) = saver.path.parent()
+    {
         notice(&format!("`cudatrace report {}` compares the ranks", text_of(folder)));
     }
     Ok(())

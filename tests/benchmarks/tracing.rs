@@ -12,7 +12,7 @@ pub(crate) fn import_torch() {
         || seconds(sandbox.command(&python).args(["-c", "import torch"])),
     );
     println!(
-        "  traced {:.3} s, plain {:.3} s, ratio {:.3} (target 1.10)",
+        "  traced {:.3} s, plain {:.3} s, ratio {:.3} (target 1.05)",
         pair.ours, pair.yardstick, pair.ratio
     );
 }

@@ -25,11 +25,14 @@ pub(super) fn write(page: &mut Page, report: &Report, verbose: bool) {
         if index == 0 || begins_gpu {
             page.gap();
         }
-        if let Some(device) = check.device.filter(|_| begins_gpu) {
+        if begins_gpu && let Some(device) = check.device {
             page.line(&[(STRONG, &format!("  GPU {device}"))]);
         }
         row(page, check);
-        for (label, value) in check.facts.iter().filter(|_| verbose) {
+        if !verbose {
+            continue;
+        }
+        for (label, value) in &check.facts {
             page.line(&[(FAINT, &format!("{:22}{label}: {value}", ""))]);
         }
     }

@@ -52,13 +52,12 @@ fn complaints(report: &Report) -> String {
 fn of_log(report: &Report) -> String {
     let is_only =
         |code| report.findings.iter().all(|it| it.code == code || it.code == Code::Harmless);
-    match () {
-        () if is_only(Code::Harmless) => {
-            "all that was recognised is harmless, which does not show that the GPU works."
-                .to_owned()
-        }
-        () if is_only(Code::Unrecognised) => "no cause was recognised.".to_owned(),
-        () => complaints(report),
+    if is_only(Code::Harmless) {
+        "all that was recognised is harmless, which does not show that the GPU works.".to_owned()
+    } else if is_only(Code::Unrecognised) {
+        "no cause was recognised.".to_owned()
+    } else {
+        complaints(report)
     }
 }
 

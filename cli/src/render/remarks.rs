@@ -20,7 +20,11 @@ pub(super) fn cure(page: &mut Page, report: &Report, verbose: bool) {
         None => format!("{count} went on LD_PRELOAD"),
     };
     page.paragraph((STRONG, "--fix: "), (PLAIN, &format!("for this run only, {change}")), 2);
-    cure.libraries.iter().filter(|_| verbose).for_each(|path| page.field("", &path.to_string()));
+    if verbose {
+        for path in &cure.libraries {
+            page.field("", &path.to_string());
+        }
+    }
     if let Some(fix) = &cure.permanent {
         page.field("to keep", &format!("{}, in your shell's profile:", fix.summary));
         fix.command.iter().for_each(|command| page.command(command));
@@ -30,9 +34,10 @@ pub(super) fn cure(page: &mut Page, report: &Report, verbose: bool) {
 pub(super) fn reading(page: &mut Page, report: &Report) {
     let Some(reading) = &report.reading else { return };
     let wheels = prose::count(reading.wheels, "wheel");
-    let mut text = match reading.thorough {
-        true => format!("Read all of {wheels}, with the checksum of each file."),
-        false => format!("Read what matters of {wheels}; --thorough reads all, with checksums."),
+    let mut text = if reading.thorough {
+        format!("Read all of {wheels}, with the checksum of each file.")
+    } else {
+        format!("Read what matters of {wheels}; --thorough reads all, with checksums.")
     };
     if let Some(share) = reading.fetched_bytes.saturating_mul(100).checked_div(reading.remote_bytes)
     {

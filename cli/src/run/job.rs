@@ -54,7 +54,7 @@ impl Job {
     pub(super) fn entry(&self) -> impl Fn() -> io::Result<()> + use<> {
         let lead = self.lead;
         let terminal =
-            self.terminal_if_held().filter(|_| !self.is_in_pipeline).map(File::as_raw_fd);
+            if self.is_in_pipeline { None } else { self.terminal_if_held().map(File::as_raw_fd) };
         move || {
             match lead {
                 Lead::Nothing => {}

@@ -57,7 +57,8 @@ pub(crate) fn run(options: &RunOptions, style: &Style) -> Result<ExitCode, Failu
         && (style.format == Format::Text || style.output.is_some())
         && !saver.as_ref().is_some_and(Saver::is_rank);
     let cure = options.fix.then(|| cure::apply(&options.command, &mut environment));
-    match cure.as_ref().filter(|_| announces) {
+    match &cure {
+        _ if !announces => {}
         Some(Ok(cure)) => notice(&cure::describe(cure)),
         Some(Err(reason)) => notice(&format!("--fix {reason}, so the program runs as it is")),
         None => {}

@@ -238,7 +238,10 @@ impl Identity {
 
     /// The CUDA releases that have a library of this name.
     pub fn cuda(&self) -> Option<RangeInclusive<CudaVersion>> {
-        let row = self.row.filter(|_| self.component.origin == Origin::Toolkit)?;
+        if self.component.origin != Origin::Toolkit {
+            return None;
+        }
+        let row = self.row?;
         Some(row.first.as_ref()?.into()..=row.last.as_ref()?.into())
     }
 

@@ -118,7 +118,7 @@ fn wheel(
         (_, Some(major)) => format!("=={major}.*"),
         (_, None) => String::new(),
     };
-    let since = since.filter(|_| identity.component.origin != Origin::Toolkit);
+    let since = if identity.component.origin == Origin::Toolkit { None } else { since };
     Some(Wheel { name: row.pip.as_deref()?, pin, folder: row.folder.as_deref()?, since })
 }
 

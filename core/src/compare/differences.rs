@@ -175,13 +175,10 @@ impl Pair<'_> {
             });
             let names = Some(prose::some_of(alone, 3)).filter(|names| !names.is_empty())?;
             let (asks, does_not) = ("asked for".to_owned(), "not asked for".to_owned());
-            Some(match is_ours {
-                true => {
-                    difference(&names, asks, does_not, format!("it also asks for {names}"), false)
-                }
-                false => {
-                    difference(&names, does_not, asks, format!("it never asks for {names}"), false)
-                }
+            Some(if is_ours {
+                difference(&names, asks, does_not, format!("it also asks for {names}"), false)
+            } else {
+                difference(&names, does_not, asks, format!("it never asks for {names}"), false)
             })
         };
         [false, true].into_iter().filter_map(only).collect()

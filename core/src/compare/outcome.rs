@@ -92,7 +92,7 @@ impl Outcome {
         let asker = requests
             .iter()
             .find_map(|request| process(request))
-            .or(processes.last().copied().filter(|_| rank.is_some()));
+            .or(rank.and(processes.last().copied()));
         let asker = asker.or(processes.first().copied());
         let slim = |request: &&Request| {
             (name(request), Request { tried: Vec::new(), ..(*request).clone() })
@@ -165,9 +165,10 @@ impl Outcome {
 
 /// A library that one asks for by its path and another by its name is the same library.
 fn name(request: &Request) -> String {
-    let soname =
-        request.winner().filter(|_| request.name.contains('/')).map(|copy| copy.soname.as_str());
-    soname.unwrap_or(request.file_name()).to_owned()
+    match request.winner() {
+        Some(copy) if request.name.contains('/') => copy.soname.clone(),
+        _ => request.file_name().to_owned(),
+    }
 }
 
 fn facts(report: &Report, has_own_ending: bool) -> Vec<(String, String)> {
@@ -188,12 +189,12 @@ fn facts(report: &Report, has_own_ending: bool) -> Vec<(String, String)> {
         .dedup_with_count()
         .map(|(count, model)| format!("{count} x {model}"))
         .join(", ");
-    let ending =
-        report.program.as_ref().filter(|_| has_own_ending).map(|program| match program.ending {
-            None => "still running".to_owned(),
-            Some(Ending::Exit(status)) => format!("exit status {status}"),
-            Some(Ending::Signal(signal)) => format!("signal {signal}"),
-        });
+    let program = if has_own_ending { report.program.as_ref() } else { None };
+    let ending = program.map(|program| match program.ending {
+        None => "still running".to_owned(),
+        Some(Ending::Exit(status)) => format!("exit status {status}"),
+        Some(Ending::Signal(signal)) => format!("signal {signal}"),
+    });
     let failed = report
         .checks
         .iter()

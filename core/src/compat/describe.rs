@@ -84,7 +84,11 @@ fn library(term: &Term, name: &str) -> Vec<Fact> {
         Some(prose::list(spans)).filter(|it| !it.is_empty()).map(|text| Fact::new("used by", text)),
     );
     if component.origin != Origin::Driver {
-        facts.push(Fact::new("versions", "another version will not do, and a link from one to another is not safe. They can stand side by side, and the runtime package is enough"));
+        facts.push(Fact::new(
+            "versions",
+            "another version will not do, and a link from one to another is not safe. They \
+             can stand side by side, and the runtime package is enough",
+        ));
     }
     facts
 }
@@ -107,19 +111,29 @@ fn toolkit(term: &Term) -> Vec<Fact> {
                 .into_iter()
                 .flatten(),
         );
-        facts.push(match drivers.is_empty() {
-            true => Fact::doubt(
+        facts.push(if drivers.is_empty() {
+            Fact::doubt(
                 "driver",
                 format!("{}: not known; take that of the update before", update.release),
-            ),
-            false => fact("driver", format!("{}: {drivers}", update.release), update.weak),
+            )
+        } else {
+            fact("driver", format!("{}: {drivers}", update.release), update.weak)
         });
     }
     let floors = catalog::driver_floor(last.cuda).zip(catalog::windows_floor(last.cuda));
-    facts.push(Fact::new("floor", match floors {
-        Some((linux, windows)) => format!("it runs from {linux} on Linux and {windows} on Windows by minor-version compatibility, without newer calls and newer PTX"),
-        None => "before CUDA 11 there is no minor-version compatibility, so those are the least".to_owned(),
-    }));
+    facts.push(Fact::new(
+        "floor",
+        match floors {
+            Some((linux, windows)) => format!(
+                "it runs from {linux} on Linux and {windows} on Windows by minor-version \
+             compatibility, without newer calls and newer PTX"
+            ),
+            None => {
+                "before CUDA 11 there is no minor-version compatibility, so those are the least"
+                    .to_owned()
+            }
+        },
+    ));
     facts.push(Fact::new(
         "gcc",
         releases
@@ -191,7 +205,7 @@ fn driver(term: &Term, version: &DriverVersion) -> Vec<Fact> {
 fn gpu(term: &Term, capability: ComputeCapability) -> Vec<Fact> {
     let Some(row) = catalog::architecture(capability) else { return Vec::new() };
     let is_unsure = |column: &str| row.unsure.iter().any(|it| it == column);
-    let first = row.first.and_then(catalog::first_driver).filter(|_| row.driver.is_none());
+    let first = if row.driver.is_some() { None } else { row.first.and_then(catalog::first_driver) };
     let driver = row
         .driver
         .map(|last| format!("the last branch for it is {last}"))

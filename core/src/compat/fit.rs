@@ -113,7 +113,8 @@ fn version_clash(one: Choice, other: Choice) -> Option<String> {
         }
         (Build(build), Toolkit(toolkit)) if !rules::build_takes(build, toolkit.cuda) => {
             Some(format!(
-                "{} needs the libraries of CUDA {}, from its own wheels or from a toolkit beside {}",
+                "{} needs the libraries of CUDA {}, from its own wheels or from a toolkit \
+                 beside {}",
                 title(build),
                 build.cuda,
                 toolkit.cuda
@@ -299,7 +300,8 @@ fn caveat(choice: Choice, chosen: &[Choice]) -> Option<Fact> {
             let name = title(build);
             let text = if build.sass.is_empty() {
                 format!(
-                    "the CUDA of {name} supports {gpu}; its own code is unconfirmed, and `cudatrace scan` reads it"
+                    "the CUDA of {name} supports {gpu}; its own code is unconfirmed, and \
+                     `cudatrace scan` reads it"
                 )
             } else {
                 format!("{name} has only PTX for {gpu}, which the driver must compile")

@@ -83,12 +83,14 @@ impl FromStr for Term {
             name => {
                 let gpu = if name == "gpu" { value } else { text };
                 let capability =
-                    gpu.parse().ok().filter(|_| ["sm", "compute", "gpu"].contains(&name));
+                    if ["sm", "compute", "gpu"].contains(&name) { gpu.parse().ok() } else { None };
                 // No model has a dot in its name, so a version that follows one is not a part of it.
                 let model =
-                    || catalog::architecture_of_gpu(gpu).filter(|_| !gpu.contains(['.', '=']));
-                let known = capability.or_else(|| Some(model()?.capability));
-                let examples = "is no library, release or GPU that we know. Terms are like libcudnn.so.6, torch==2.5, cuda=11.6, cudnn=8.9, driver=510.47, gcc=13, sm_61 or 'RTX 4090'";
+                    if gpu.contains(['.', '=']) { None } else { catalog::architecture_of_gpu(gpu) };
+                let known = capability.or_else(|| Some(model?.capability));
+                let examples = "is no library, release or GPU that we know. Terms are like \
+                     libcudnn.so.6, torch==2.5, cuda=11.6, cudnn=8.9, driver=510.47, gcc=13, \
+                     sm_61 or 'RTX 4090'";
                 known.map(Self::Gpu).ok_or_else(|| examples.to_owned())
             }
         }

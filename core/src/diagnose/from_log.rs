@@ -85,7 +85,8 @@ impl<'a> MissingCuda<'a> {
         let key = components.map(|identity| identity.component.key.as_str()).all_equal_value().ok();
         let pattern = key.filter(|key| self.requests[0].name.to_lowercase().contains(key));
         PlannedFix::new(
-            "On that machine, list its copies. If the right one is there, put its folder on LD_LIBRARY_PATH",
+            "On that machine, list its copies. If the right one is there, put its folder on \
+             LD_LIBRARY_PATH",
             [Action::run(["cudatrace", "libs"].into_iter().chain(pattern))],
         )
     }
@@ -237,7 +238,10 @@ fn misleading_number(request: &Request) -> Option<String> {
     let (first, last) = toolkits_of(request)?.into_inner();
     let next = catalog::soname_in(request.family(), CudaVersion { minor: last.minor + 1, ..last })?;
     (first.major != last.major).then(|| {
-        format!("The number in the name is not CUDA's: CUDA {last} is the last to have it, and later ones have {next}")
+        format!(
+            "The number in the name is not CUDA's: CUDA {last} is the last to have it, and \
+             later ones have {next}"
+        )
     })
 }
 
@@ -249,7 +253,8 @@ pub(super) fn complete(log: &LogEvidence, diagnosis: &mut Diagnosis) {
     let names_libraries = !finding.libraries.is_empty();
     if log.is_from_here && finding.code == Code::MissingLibrary && names_libraries {
         diagnosis.add_sentence(
-            "This shell finds it, so the program ran with another LD_LIBRARY_PATH, or before it was installed",
+            "This shell finds it, so the program ran with another LD_LIBRARY_PATH, or before \
+             it was installed",
         );
     } else if let Some(fault) = &log.driver_fault
         && finding.code.leaves_no_gpu()

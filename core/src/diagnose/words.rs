@@ -65,9 +65,9 @@ pub(super) fn release(name: &str, cuda: Option<u32>) -> String {
     let spans = |major: &u32| {
         identity.cuda().is_some_and(|it| (it.start().major..=it.end().major).contains(major))
     };
-    match cuda.filter(spans).filter(|_| identity.cuda_major().is_none()) {
-        Some(major) => format!("CUDA {major}"),
-        None => identity.release(),
+    match cuda.filter(spans) {
+        Some(major) if identity.cuda_major().is_none() => format!("CUDA {major}"),
+        _ => identity.release(),
     }
 }
 

@@ -38,7 +38,7 @@ pub(super) fn find_available(requests: &mut [Request], machine: &Machine, loader
     for request in requests {
         let mut copies = if catalog::is_cuda(&request.name) {
             machine.copies_of(&request.name)
-        } else if request.failed() {
+        } else if request.failed() && !matches!(request.fault, Some(Fault::Dependency { .. })) {
             namesakes(request, machine, loader)
         } else {
             continue;
@@ -88,13 +88,9 @@ fn objection(
     machine: &Machine,
     loader: Loader,
 ) -> Option<String> {
-    let versions = machine
-        .devices
-        .module
-        .as_ref()
-        .zip(copy.version.as_ref())
-        .filter(|_| catalog::is_driver(&copy.soname));
+    let versions = machine.devices.module.as_ref().zip(copy.version.as_ref());
     if request.status == Status::Ok
+        && catalog::is_driver(&copy.soname)
         && versions.is_some_and(|(module, version)| module.to_string() != version.to_string())
     {
         return Some("is not of the kernel module's version".to_owned());
@@ -103,7 +99,8 @@ fn objection(
         return Some("is for forward compatibility, and no driver by itself".to_owned());
     }
     let name_decides = catalog::identify(&request.name).is_some_and(|it| it.cuda_major().is_some());
-    if let Some((built, wanted)) = copy.cuda.zip(request.cuda).filter(|_| !name_decides)
+    if let Some((built, wanted)) = copy.cuda.zip(request.cuda)
+        && !name_decides
         && built != wanted
     {
         return Some(format!("is built for CUDA {built}"));
@@ -125,7 +122,8 @@ fn objection(
 fn namesakes(request: &Request, machine: &Machine, loader: Loader) -> Vec<Library> {
     let name = request.file_name();
     let distributions = machine.pythons.iter().flat_map(|python| &python.distributions);
-    let recorded = distributions.flat_map(|it| &it.libraries).map(|library| library.path.clone());
+    let recorded =
+        distributions.flat_map(|it| it.libraries.iter()).map(|library| library.path.clone());
     let prefixes =
         machine.pythons.iter().filter_map(|python| Some(python.prefix.as_ref()?.join("lib")));
     let folders = prefixes.chain(loader.setup.default_folders.iter().cloned());

@@ -32,7 +32,9 @@ pub(super) fn fold(requests: Vec<Request>, all: bool) -> Vec<Request> {
                     std::mem::swap(kept, &mut request);
                 }
                 kept.count += request.count;
-                kept.error = kept.error.take().or(request.error.filter(|_| kept.failed()));
+                if kept.failed() && kept.error.is_none() {
+                    kept.error = request.error;
+                }
             }
         }
     }

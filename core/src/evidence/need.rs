@@ -49,7 +49,7 @@ impl<'a> History<'a> {
         Self {
             hits: hits.into_group_map_by(|(_, request)| request.family()),
             paths: requests.iter().filter_map(|it| Some(it.path.as_ref()?.to_string())).collect(),
-            fatal_load: loads.iter().rposition(is_broken).filter(|_| program_failed),
+            fatal_load: if program_failed { loads.iter().rposition(is_broken) } else { None },
             loads,
         }
     }

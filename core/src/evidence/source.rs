@@ -127,8 +127,10 @@ impl LoadSource<'_> {
         match self {
             Self::Driver(with_other_names) => {
                 let mut requests = plain_requests(loader, shell, "libcuda.so.1");
-                for name in ["libcuda.so", "libnvidia-ml.so.1"].iter().filter(|_| *with_other_names)
-                {
+                if !with_other_names {
+                    return requests;
+                }
+                for name in ["libcuda.so", "libnvidia-ml.so.1"] {
                     let mut optional = plain_requests(loader, shell, name);
                     optional[0].need = Need::Optional;
                     requests.extend(optional);

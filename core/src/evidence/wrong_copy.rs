@@ -40,7 +40,7 @@ fn mark_wrong_soname(request: &mut Request) {
 }
 
 fn mark_old_cudnn(request: &mut Request, build: &Build) {
-    let Some(built) = build.cudnn.as_ref().filter(|_| request.family() == "cudnn") else { return };
+    let ("cudnn", Some(built)) = (request.family(), &build.cudnn) else { return };
     let is_older = |copy: &Library| {
         let is_unfit =
             |it: &Version| it.major() == built.major() && !compat::cudnn_serves(it, built);

@@ -11,12 +11,14 @@ pub(super) fn install(machine: &Machine, requests: &[&Request]) -> PlannedFix {
         requests.iter().any(|it| it.name.contains("nvcuvid") || it.name.contains("encode"));
     if machine.devices.presence == Presence::Absent && machine.devices.module.is_none() {
         PlannedFix::shell(
-            "Use a machine that has an NVIDIA GPU. If this one should, see whether the card is attached",
+            "Use a machine that has an NVIDIA GPU. If this one should, see whether the card \
+             is attached",
             "lspci -nn -d 10de:",
         )
     } else if platform.image {
         PlannedFix::advice(
-            "An image gets the driver from its host, so start it with `docker run --gpus all`. With --driver VERSION, it is judged as it will be then",
+            "An image gets the driver from its host, so start it with `docker run --gpus \
+             all`. With --driver VERSION, it is judged as it will be then",
         )
     } else if platform.wsl {
         PlannedFix::shell(
@@ -30,7 +32,8 @@ pub(super) fn install(machine: &Machine, requests: &[&Request]) -> PlannedFix {
         )
     } else if platform.family == Family::Nix && !platform.container {
         PlannedFix::advice(
-            "Set services.xserver.videoDrivers = [ \"nvidia\" ] and hardware.graphics.enable = true, and rebuild",
+            "Set services.xserver.videoDrivers = [ \"nvidia\" ] and hardware.graphics.enable \
+             = true, and rebuild",
         )
     } else if platform.container {
         let options = if needs_video { "-e NVIDIA_DRIVER_CAPABILITIES=all " } else { "" };

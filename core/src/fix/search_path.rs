@@ -114,9 +114,8 @@ fn attempt(
                 let parts = copy.path.components().zip(user.into_iter().flat_map(Path::components));
                 std::cmp::Reverse(parts.take_while(|(ours, theirs)| ours == theirs).count())
             };
-            if let Some(copy) = usable
-                .min_by_key(shared)
-                .filter(|_| !requests.iter().any(|it| it.name == request.name))
+            if !requests.iter().any(|it| it.name == request.name)
+                && let Some(copy) = usable.min_by_key(shared)
             {
                 make_copy_win(planner, &mut change, request, copy, way, folder);
             }

@@ -84,7 +84,7 @@ impl Compilers {
                 });
         let own =
             active.as_ref().map(|nvcc| nvcc.with_file_name("gcc")).filter(|it| files.exists(it));
-        let gcc = own.or_else(|| which("gcc")).filter(|_| !is_chosen);
+        let gcc = if is_chosen { None } else { own.or_else(|| which("gcc")) };
         let numbered =
             environment.folders("PATH").flat_map(|folder| files.glob(folder, "g++-[0-9]*"));
 

@@ -22,7 +22,7 @@ pub struct Distribution {
     /// Its `.dist-info` folder.
     pub metadata: PathBuf,
     /// The shared libraries that it installed.
-    pub libraries: Vec<Installed>,
+    pub libraries: InstalledFiles,
     /// Whether conda installed it.
     pub from_conda: bool,
     /// Where it would be installed from, if it is not installed yet.
@@ -51,6 +51,36 @@ pub struct Installed {
     pub hash: String,
     /// Its size then.
     pub size: Option<u64>,
+}
+
+/// Such files, in the order of their paths. A package may have thousands.
+#[derive(Clone, Debug, Default)]
+pub struct InstalledFiles(Vec<Installed>);
+
+impl InstalledFiles {
+    /// The one at `path`.
+    pub fn get(&self, path: &Path) -> Option<&Installed> {
+        let found = self.0.binary_search_by_key(&path.as_os_str(), |it| it.path.as_os_str());
+        self.0.get(found.ok()?)
+    }
+
+    /// Each of them.
+    pub fn iter(&self) -> impl Iterator<Item = &Installed> + Clone {
+        self.0.iter()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl FromIterator<Installed> for InstalledFiles {
+    fn from_iter<I: IntoIterator<Item = Installed>>(files: I) -> Self {
+        let mut files = Vec::from_iter(files);
+        files.sort_by(|one, other| one.path.as_os_str().cmp(other.path.as_os_str()));
+        Self(files)
+    }
 }
 
 impl Distribution {
@@ -127,7 +157,7 @@ impl Distribution {
 
     /// Whether it installed the library at `path`.
     pub fn has(&self, path: &Path) -> bool {
-        self.libraries.iter().any(|library| library.path.as_os_str() == path.as_os_str())
+        self.libraries.get(path).is_some()
     }
 }
 

@@ -75,8 +75,10 @@ fn describe(
     // A framework's or a whole toolkit's version is not that of a library that it carries.
     let is_its_own =
         owner.name.contains(&identity.component.key) || owner.name.starts_with("nvidia-");
-    let version = match package_version.filter(|_| is_its_own) {
-        Some(own) if named.as_ref().is_none_or(|named| named.agrees_with(&own)) => Some(own),
+    let version = match package_version {
+        Some(own) if is_its_own && named.as_ref().is_none_or(|named| named.agrees_with(&own)) => {
+            Some(own)
+        }
         _ => named,
     };
     Some(Library {

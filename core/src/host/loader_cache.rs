@@ -31,9 +31,11 @@ fn number(bytes: &[u8], at: usize) -> Option<usize> {
 impl LoaderCache {
     /// Reads the file. Like the loader, it takes a damaged one for an empty one.
     pub fn parse(bytes: &[u8], architecture: Architecture) -> Self {
-        let start = match number(bytes, 12).filter(|_| bytes.starts_with(OLD_MAGIC)) {
-            Some(old_entries) => (16 + 12 * old_entries).next_multiple_of(8),
-            None => 0,
+        let start = match number(bytes, 12) {
+            Some(old_entries) if bytes.starts_with(OLD_MAGIC) => {
+                (16 + 12 * old_entries).next_multiple_of(8)
+            }
+            _ => 0,
         };
         let Some(table) = bytes.get(start..).filter(|table| table.starts_with(MAGIC)) else {
             return Self::default();

@@ -22,7 +22,7 @@ pub(super) fn settle(files: &Files, python: &mut Python) -> Vec<Overlap> {
     let mut claims: HashMap<&Path, (&Distribution, &Installed)> = HashMap::new();
     let mut overlaps: Vec<Overlap> = Vec::new();
     for distribution in &python.distributions {
-        for ours in &distribution.libraries {
+        for ours in distribution.libraries.iter() {
             let Some((other, theirs)) = claims.insert(&ours.path, (distribution, ours)) else {
                 continue;
             };

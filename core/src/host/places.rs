@@ -74,7 +74,11 @@ pub(super) fn folders(
     };
     for python in &hints.pythons {
         python.sites.iter().for_each(|site| add(site, IN_SITE));
-        python.prefix.iter().filter(|_| python.is_conda).for_each(|it| add(it, IN_TOOLKIT));
+        if python.is_conda
+            && let Some(prefix) = &python.prefix
+        {
+            add(prefix, IN_TOOLKIT);
+        }
     }
     let conda = hints.environments.iter().flat_map(|it| it.folders("CONDA_PREFIX")).collect_vec();
     conda.iter().chain(toolkits).for_each(|root| add(root, IN_TOOLKIT));
@@ -82,7 +86,8 @@ pub(super) fn folders(
     add(Path::new("/"), ELSEWHERE);
 
     let distributions = hints.pythons.iter().flat_map(|python| &python.distributions);
-    let recorded = distributions.flat_map(|it| &it.libraries).map(|library| library.path.as_path());
+    let recorded =
+        distributions.flat_map(|it| it.libraries.iter()).map(|library| library.path.as_path());
     let known = recorded.chain(setup.cache.entries().map(|(_, path)| path));
     let cuda = known.filter(|path| catalog::is_cuda(&path.to_string_lossy()));
     all.extend(cuda.filter_map(Path::parent).map(Path::to_owned).sorted());

@@ -46,8 +46,9 @@ pub fn read_text(path: &Path) -> io::Result<String> {
     let text = io::read_to_string(
         decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).strip_bom(true).build(file),
     )?;
-    match text.len() as u64 >= LARGEST_FILE {
-        true => Err(io::Error::other(format!("it is larger than {} MB", LARGEST_FILE >> 20))),
-        false => Ok(text),
+    if text.len() as u64 >= LARGEST_FILE {
+        Err(io::Error::other(format!("it is larger than {} MB", LARGEST_FILE >> 20)))
+    } else {
+        Ok(text)
     }
 }

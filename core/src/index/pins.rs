@@ -32,10 +32,9 @@ pub(super) fn parse(answer: &str, folder: &Path) -> Result<(Vec<Pin>, Vec<Url>),
     let mut is_pinned = false;
     for line in answer.lines().filter_map(|line| line.split(" ; ").next()).map(str::trim) {
         if let Some(source) = line.strip_prefix("# from ") {
-            pins.last_mut()
-                .filter(|_| is_pinned)
-                .into_iter()
-                .for_each(|pin| pin.sources = Vec::from_iter(address(source)));
+            if is_pinned && let Some(pin) = pins.last_mut() {
+                pin.sources = Vec::from_iter(address(source));
+            }
         } else if let Some(source) = line.strip_prefix("--find-links ") {
             links.extend(address(source));
         } else if line.contains(".whl") {
@@ -103,7 +102,8 @@ fn links(url: &Url, client: &Client) -> Result<Vec<Url>, RemoteError> {
     static LINK: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?i)<a\s[^>]*?href\s*=\s*["']?([^"'>#\s]+)"#).expect("the pattern is valid")
     });
-    let (base, page, files) = match url.to_file_path().ok().filter(|_| url.scheme() == "file") {
+    let local = if url.scheme() == "file" { url.to_file_path().ok() } else { None };
+    let (base, page, files) = match local {
         Some(path) => {
             let page =
                 super::read_text(&path).or_else(|_| super::read_text(&path.join("index.html")));

@@ -27,12 +27,13 @@ impl Requirements {
     pub fn add(&mut self, line: &str) {
         static PLACE: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"^[^;]*[@/]|^\.|^[^;]*\.(gz|zip|bz2)\b"));
-        match line.starts_with("-e")
+        if line.starts_with("-e")
             || line.starts_with("--editable")
             || PLACE.is_match(line) && !line.contains(".whl")
         {
-            true => self.unbuilt.push(line.to_owned()),
-            false => self.lines.push(line.to_owned()),
+            self.unbuilt.push(line.to_owned());
+        } else {
+            self.lines.push(line.to_owned());
         }
     }
 
@@ -71,7 +72,8 @@ impl Requirements {
                 // The resolver reads these lines from a pipe, so paths must not depend on the file's.
                 Some([option @ ("-c" | "--constraint" | "-f" | "--find-links"), other]) => {
                     let beside = path.with_file_name("").join(other);
-                    let url = url::Url::from_file_path(&beside).ok().filter(|_| beside.exists());
+                    let url =
+                        if beside.exists() { url::Url::from_file_path(&beside).ok() } else { None };
                     self.lines
                         .push(url.map_or_else(|| line.to_owned(), |url| format!("{option} {url}")));
                 }

@@ -85,7 +85,7 @@ impl Resolver {
         let files = Files::real();
         let which =
             |name: &Path| files.which(name, environment.value("PATH"), &environment.directory);
-        let own = destination.python.interpreter.clone().filter(|_| destination.is_here);
+        let own = if destination.is_here { destination.python.interpreter.clone() } else { None };
         let beside = own.as_ref().and_then(|python| which(&python.with_file_name("uv")));
         if let Some(uv) = which("uv".as_ref()).or(beside) {
             return Some(Self::Uv(uv));

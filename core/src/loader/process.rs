@@ -245,15 +245,17 @@ impl<'a> Process<'a> {
         let is_path = name.as_bytes().contains(&b'/');
         let origin = self.path(by).parent().unwrap_or(&self.directory);
         let expanded = self.directory.join(loader.expand(name, origin));
-        let observed = seen.iter().find(|path| match is_path {
-            true => self.directory.join(path) == expanded,
-            false => {
+        let observed = seen.iter().find(|path| {
+            if is_path {
+                self.directory.join(path) == expanded
+            } else {
                 path.file_name() == Some(name) && !self.has(self.directory.join(path).as_os_str())
             }
         });
-        let hit = match is_path {
-            true => loader.open_path(expanded, tried),
-            false => loader.search(name, self.stages(by), &self.directory, tried),
+        let hit = if is_path {
+            loader.open_path(expanded, tried)
+        } else {
+            loader.search(name, self.stages(by), &self.directory, tried)
         };
         let hit = hit.or_else(|| {
             loader
@@ -265,11 +267,13 @@ impl<'a> Process<'a> {
             (Some(Hit { path, rule, binary }), observed)
                 if observed.as_ref().is_none_or(|it| *it == path && binary.is_ok()) =>
             {
-                let binary =
-                    binary.and_then(|it| match it.elf.is_executable && observed.is_none() {
-                        true => Err("is a program, not a library".to_owned()),
-                        false => Ok(Some(it)),
-                    });
+                let binary = binary.and_then(|it| {
+                    if it.elf.is_executable && observed.is_none() {
+                        Err("is a program, not a library".to_owned())
+                    } else {
+                        Ok(Some(it))
+                    }
+                });
                 Some((path, Some(rule), binary))
             }
             (_, observed) => {

@@ -40,7 +40,10 @@ pub fn some_of(items: impl IntoIterator<Item = impl Display>, most: usize) -> St
 
 /// A symbol as its source code spells it.
 pub fn demangle(symbol: &str) -> String {
-    let parsed = cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"));
+    if !symbol.starts_with("_Z") {
+        return symbol.to_owned();
+    }
+    let parsed = cpp_demangle::Symbol::new(symbol).ok();
     parsed.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.to_owned())
 }
 

@@ -109,8 +109,10 @@ impl Request {
 
     /// The symbol that the loader refused it for, where the files show no fault.
     pub fn refused_symbol(&self) -> Option<&str> {
-        let error = self.error.as_ref().filter(|_| self.fault == Some(Fault::Refused))?;
-        Some(error.split_once("undefined symbol: ")?.1)
+        if self.fault != Some(Fault::Refused) {
+            return None;
+        }
+        Some(self.error.as_ref()?.split_once("undefined symbol: ")?.1)
     }
 
     /// The copy that won.

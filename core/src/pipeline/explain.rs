@@ -60,9 +60,11 @@ fn survey(
     let sites = host.paths.iter().filter_map(|path| Python::site_of(path));
     let named =
         sites.clone().find_map(|site| Python::interpreter_in(files, site.ancestors().nth(3)?));
-    let mut python = match named.filter(|_| target.python.is_none()) {
-        Some(interpreter) => Some(Python::of_interpreter(files, &interpreter, &system.environment)),
-        None => target.python(system)?,
+    let mut python = match named {
+        Some(interpreter) if target.python.is_none() => {
+            Some(Python::of_interpreter(files, &interpreter, &system.environment))
+        }
+        _ => target.python(system)?,
     };
     sites
         .filter(|site| files.is_folder(site))
@@ -78,20 +80,29 @@ fn elsewhere(
     system: &TargetSystem,
     machine: &Machine,
 ) -> Option<String> {
-    let absent = host.paths.iter().find(|path| !system.files.exists(path));
+    if host.is_windows {
+        return Some("it is from Windows".to_owned());
+    }
+    if let Some(path) = host.paths.iter().find(|path| !system.files.exists(path)) {
+        return Some(format!("{} is not here", text_of(path)));
+    }
+    if let Some(driver) = &host.driver
+        && machine.driver.as_ref() != Some(driver)
+    {
+        return Some(format!("its driver is {driver}"));
+    }
+    if let Some(gpu) = &host.gpu
+        && machine.devices.presence == Presence::Absent
+    {
+        return Some(format!("it has a {gpu}"));
+    }
     let loaded = requests.iter().filter(|it| it.status == Status::Ok).map(|it| it.name.clone());
     let mut loaded = loaded.chain(requests.iter().filter_map(|it| Some(it.by.as_ref()?.name())));
     let is_absent = |name: &String| {
         catalog::is_cuda(name)
             && !machine.libraries.iter().any(|it| catalog::same_release(&it.soname, name))
     };
-    let driver = host.driver.as_ref().filter(|driver| machine.driver.as_ref() != Some(driver));
-    let lacks_gpu = host.gpu.as_ref().filter(|_| machine.devices.presence == Presence::Absent);
-    (host.is_windows.then(|| "it is from Windows".to_owned()))
-        .or(absent.map(|path| format!("{} is not here", text_of(path))))
-        .or(driver.map(|driver| format!("its driver is {driver}")))
-        .or(lacks_gpu.map(|gpu| format!("it has a {gpu}")))
-        .or_else(|| Some(format!("it loaded {}, which is not here", loaded.find(is_absent)?)))
+    Some(format!("it loaded {}, which is not here", loaded.find(is_absent)?))
 }
 
 fn without_machine(logged: LogEvidence) -> Report {

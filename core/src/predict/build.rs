@@ -1,6 +1,7 @@
 //! What a package was built for: which CUDA, and which GPUs.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use regex::Regex;
@@ -63,7 +64,7 @@ impl Build {
         let (mut code, mut names) = (Vec::new(), Vec::new());
         for path in subject.binaries.iter().map(|path| FilePath::from(path.as_path())) {
             let is_small =
-                distribution.libraries.iter().any(|it| it.path == *path && it.size < Some(SMALL));
+                distribution.libraries.get(&path).is_some_and(|it| it.size < Some(SMALL));
             let is_read = context.reads_all || is_main(&path) && (knows_gpu || is_small);
             let Some(mut contents) = is_read.then(|| files.contents(&path).ok()).flatten() else {
                 continue;
@@ -111,10 +112,10 @@ impl Build {
             title: format!("{} {}", distribution.name, distribution.version).trim_end().to_owned(),
             site: distribution.site.clone(),
             framework,
-            extends: links
-                .iter()
-                .find_map(|name| catalog::framework_providing(name))
-                .filter(|_| framework.is_none()),
+            extends: match framework {
+                Some(_) => None,
+                None => links.iter().find_map(|name| catalog::framework_providing(name)),
+            },
             uses_cuda: cuda.is_some()
                 || !code.is_empty()
                 || links.iter().any(|name| catalog::is_cuda(name))
@@ -151,9 +152,8 @@ impl Build {
     /// Adds what its requests show.
     pub(super) fn complete(&mut self, subject: &Subject, requests: &[Request]) {
         let required = requests.iter().filter(|request| request.need == Need::Required);
-        let is_own = |request: &&Request| {
-            request.by.as_ref().is_some_and(|by| subject.binaries.iter().any(|it| *it == **by))
-        };
+        let own: HashSet<&Path> = subject.binaries.iter().map(PathBuf::as_path).collect();
+        let is_own = |request: &&Request| request.by.as_deref().is_some_and(|by| own.contains(by));
         let releases =
             required.clone().filter(is_own).filter_map(|it| catalog::identify(&it.name)?.cuda());
         self.cuda = self.cuda.or(releases.map(|range| *range.start()).max());
@@ -162,10 +162,10 @@ impl Build {
             return;
         }
         let has_own_code = self.code.iter().any(|library| !catalog::is_cuda(&library.path.name()));
+        let required: HashSet<_> = required.filter_map(|request| request.path.as_ref()).collect();
         for library in &mut self.code {
-            let is_required =
-                required.clone().any(|request| request.path.as_ref() == Some(&library.path));
-            // A package calls these only on the GPUs that they are for.
+            let is_required = required.contains(&library.path);
+            // Code for exactly one GPU, or NVIDIA's beside the package's own, is called only where it runs.
             let is_specialised =
                 library.fatbins.targets().iter().all(|it| it.reach == Reach::Exact)
                     || has_own_code && catalog::is_cuda(&library.path.name());
@@ -192,8 +192,10 @@ fn cudnn(context: PredictContext, subject: &Subject, framework: &Framework) -> O
     };
     // conda builds its own, which the table is not about.
     let listed = || {
-        let release =
-            Version::leading(&distribution.version).filter(|_| !distribution.from_conda)?;
+        if distribution.from_conda {
+            return None;
+        }
+        let release = Version::leading(&distribution.version)?;
         let builds = catalog::known_builds()
             .iter()
             .filter(|it| it.framework == framework.name && it.covers(&release));
@@ -205,7 +207,7 @@ fn cudnn(context: PredictContext, subject: &Subject, framework: &Framework) -> O
 }
 
 impl GpuLibrary {
-    /// It, for a report.
+    /// Its architectures, as a report lists them.
     pub fn summary(&self) -> GpuCode {
         let (ptx, sass): (Vec<_>, Vec<_>) =
             self.fatbins.targets().into_iter().partition(|it| it.ptx.is_some());

@@ -1,6 +1,6 @@
 //! Which of a package's binaries are loaded from outside, and how much each one matters.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -84,10 +84,12 @@ fn role_of(path: &Path, binary: &Binary) -> Role {
     let name = FilePath::from(path).name();
     let is_module =
         !name.starts_with("lib") || name.contains(".cpython-") || name.contains(".abi3.");
-    match () {
-        () if binary.elf.is_executable => Role::Program,
-        () if is_module => Role::Extension,
-        () => Role::Library,
+    if binary.elf.is_executable {
+        Role::Program
+    } else if is_module {
+        Role::Extension
+    } else {
+        Role::Library
     }
 }
 
@@ -99,14 +101,6 @@ fn extends(binary: &Binary) -> Option<&'static Framework> {
 fn has(context: PredictContext, subject: &Subject, framework: &Framework) -> bool {
     let mut names = context.python.distributions.iter().map(|it| &it.name).chain(&subject.coming);
     names.any(|name| framework.includes(name))
-}
-
-/// Of binaries that differ by a number, as those for FFmpeg 4 to 7 do, one that loads is enough. If
-/// none does, the last stands for them all.
-fn is_spare(entries: &[Entry], entry: &Entry) -> bool {
-    let shape = |it: &Entry| it.path.to_string_lossy().replace(|c: char| c.is_ascii_digit(), "");
-    let mut kin = entries.iter().filter(|it| shape(it) == shape(entry));
-    entry.is_lacking && kin.any(|it| !it.is_lacking || it.path > entry.path)
 }
 
 /// `libx_cuda*.so` and 12.4, of `libx_cuda124.so`.
@@ -132,44 +126,67 @@ pub(super) fn choose(builds: &[CudaVersion], wanted: CudaVersion) -> Option<Cuda
     same.clone().filter(|build| *build <= wanted).max().or(same.min())
 }
 
-/// How much an entry point of a package that we do not know matters, given what its load asks for.
-pub(super) fn weigh(
-    subject: &Subject,
-    entries: &[Entry],
-    entry: &Entry,
-    load: &[Request],
-) -> Weight {
-    let failures =
-        load.iter().filter(|request| request.via == Via::Needed && request.failed()).collect_vec();
-    let is_alone = entries.len() == 1
-        || entry.role == Role::Extension
-            && entries.iter().filter(|it| it.role == Role::Extension).count() == 1;
-    let is_optional = |request: &Request| catalog::optional_reason(request, |_| true).is_some();
-    let needs = || load.iter().filter(|request| request.via == Via::Needed);
-    let links_cuda = needs().any(|it| catalog::is_cuda_or_framework(&it.name));
-    let is_add_on = entry.role == Role::Idle
-        || is_spare(entries, entry)
-        || load.first().is_some_and(|root| root.via == Via::Dlopen && is_optional(root))
-        || needs().any(|it| OTHER_MAKERS.iter().any(|start| it.name.starts_with(start)))
-        || failures.iter().any(|it| catalog::is_add_on(&it.name));
-    // Where another extension for the GPU does without a library, it serves one feature.
-    let is_feature =
-        entries.iter().any(|it| it.role == Role::Extension && it.uses_gpu && !it.is_lacking);
-    match () {
-        () if is_alone => Weight::Required,
-        () if is_add_on => Weight::Optional,
-        () if failures.is_empty()
-            || failures.iter().any(|it| catalog::is_cuda(&it.name) || it.fault.is_some()) =>
-        {
+/// What the weight of one entry point depends on among the others.
+pub(super) struct Siblings<'a> {
+    count: usize,
+    extensions: usize,
+    /// Whether some extension for the GPU has all that it needs besides CUDA.
+    has_sound_gpu_extension: bool,
+    /// Of binaries that differ by a number, as those for FFmpeg 4 to 7 do, one that loads is enough.
+    /// If none does, the last stands for them all. These are the others.
+    spares: HashSet<&'a Path>,
+}
+
+impl<'a> Siblings<'a> {
+    pub(super) fn of(entries: &'a [Entry]) -> Self {
+        let shape =
+            |it: &&Entry| it.path.to_string_lossy().replace(|c: char| c.is_ascii_digit(), "");
+        let families: HashMap<_, _> = entries.iter().into_group_map_by(shape);
+        let mut spares = HashSet::new();
+        for family in families.values() {
+            let used = family.iter().max_by_key(|it| (!it.is_lacking, &it.path)).map(|it| &it.path);
+            let unused = family.iter().filter(|it| it.is_lacking && Some(&it.path) != used);
+            spares.extend(unused.map(|entry| entry.path.as_path()));
+        }
+        let mut extensions = entries.iter().filter(|entry| entry.role == Role::Extension);
+        Self {
+            count: entries.len(),
+            extensions: extensions.clone().count(),
+            has_sound_gpu_extension: extensions.any(|it| it.uses_gpu && !it.is_lacking),
+            spares,
+        }
+    }
+
+    /// How much an entry point of a package that we do not know matters, given what its load asks
+    /// for.
+    pub(super) fn weigh(&self, subject: &Subject, entry: &Entry, load: &[Request]) -> Weight {
+        let is_extension = entry.role == Role::Extension;
+        if self.count == 1 || is_extension && self.extensions == 1 {
+            return Weight::Required;
+        }
+        let needs = load.iter().filter(|request| request.via == Via::Needed).collect_vec();
+        let failures = needs.iter().filter(|request| request.failed()).collect_vec();
+        let is_optional = |root: &Request| {
+            root.via == Via::Dlopen && catalog::optional_reason(root, |_| true).is_some()
+        };
+        let is_add_on = entry.role == Role::Idle
+            || self.spares.contains(entry.path.as_path())
+            || load.first().is_some_and(is_optional)
+            || needs.iter().any(|it| OTHER_MAKERS.iter().any(|start| it.name.starts_with(start)))
+            || failures.iter().any(|it| catalog::is_add_on(&it.name));
+        if is_add_on {
+            return Weight::Optional;
+        }
+        let is_ours = failures.iter().any(|it| catalog::is_cuda(&it.name) || it.fault.is_some());
+        let links_cuda = needs.iter().any(|it| catalog::is_cuda_or_framework(&it.name));
+        // Where another extension for the GPU does without a library, it serves one feature.
+        let is_only_way = links_cuda && is_extension && !self.has_sound_gpu_extension;
+        if failures.is_empty() || is_ours || is_only_way {
             Weight::Required
-        }
-        () if links_cuda && entry.role == Role::Extension && !is_feature => Weight::Required,
-        () if subject.is_named
-            && (entry.role == Role::Extension
-                || entries.iter().all(|it| it.role != Role::Extension)) =>
-        {
+        } else if subject.is_named && (is_extension || self.extensions == 0) {
             Weight::Sometimes
+        } else {
+            Weight::Optional
         }
-        () => Weight::Optional,
     }
 }

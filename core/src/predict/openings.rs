@@ -42,7 +42,10 @@ pub(super) fn of_framework(
         };
         if is_windows { catalog::identify(&name)?.dll().map(str::to_owned) } else { Some(name) }
     };
-    let openings = framework.openings(&subject.distribution.version).filter(|_| build.uses_cuda);
+    if !build.uses_cuda {
+        return Vec::new();
+    }
+    let openings = framework.openings(&subject.distribution.version);
     openings.filter_map(|opening| Some((name(opening)?, opening.need))).collect()
 }
 

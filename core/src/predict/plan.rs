@@ -1,11 +1,12 @@
 //! Plays the loads that a package makes, from Python's start to its first use of a GPU.
 
+use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 
-use super::entries::{self, Entry, Role};
+use super::entries::{self, Entry, Role, Siblings};
 use super::{Build, PredictContext, Subject, openings, pending_requirements, preloads};
 use crate::binary::Import;
 use crate::catalog::{self, Framework, Weight};
@@ -102,8 +103,12 @@ impl Plan<'_> {
                 failed || source.contains(sign)
             });
             let major = build.cuda.map(|cuda| cuda.major);
-            for path in preloads::named_in(self.context, &source, major).iter().filter(|_| is_eager)
-            {
+            let preloaded = if is_eager {
+                preloads::named_in(self.context, &source, major)
+            } else {
+                Vec::new()
+            };
+            for path in preloaded {
                 // These are asked for again by name, and are judged then.
                 let load = self.process.open(path.as_os_str(), ObjectId::PROGRAM, &[]);
                 let mut attempt = self.examine(load);
@@ -165,19 +170,21 @@ impl Plan<'_> {
         }
         let (subject, entries) = (self.subject, &entries);
         let chosen = self.choose(entries);
+        let siblings = Siblings::of(entries);
         for entry in entries
             .iter()
             .sorted_by_key(|entry| entry.alternative.is_some_and(|it| Some(it) != chosen))
         {
             self.enter(entry, |load| match entry.alternative {
                 Some(cuda) if Some(cuda) != chosen => Weight::Optional,
-                _ => entries::weigh(subject, entries, entry, load),
+                _ => siblings.weigh(subject, entry, load),
             });
         }
         let is_vague =
             !subject.is_named || subject.distribution.uses_library_finder(self.context.python);
         let doubtful = if is_vague { Weight::Optional } else { Weight::Sometimes };
-        let is_own = |path: &&FilePath| subject.binaries.iter().any(|it| *it == ***path);
+        let own: HashSet<&Path> = subject.binaries.iter().map(PathBuf::as_path).collect();
+        let is_own = |path: &&FilePath| own.contains(&***path);
         let users = self
             .requests
             .iter()

@@ -40,7 +40,7 @@ impl PreviousLoad {
             .findings
             .iter()
             .filter(|it| it.code != Code::Harmless)
-            .flat_map(|it| &it.libraries)
+            .flat_map(|it| it.libraries.iter())
             .collect_vec();
         let is_blamed = |request: &&Request| blamed.iter().any(|name| *name == request.file_name());
         let troubled = report.requests.iter().filter(is_blamed).map(|it| it.process).collect_vec();

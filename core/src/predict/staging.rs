@@ -51,7 +51,7 @@ pub fn lay_wheel(
     let mut distribution = Distribution::read(files, &place(&wheel.metadata))?;
     let recorded = std::mem::take(&mut distribution.libraries);
     let installed = |path: &PathBuf| {
-        let known = recorded.iter().find(|library| library.path == *path).cloned();
+        let known = recorded.get(path).cloned();
         known.unwrap_or_else(|| Installed {
             path: path.clone(),
             hash: String::new(),
@@ -120,7 +120,11 @@ pub fn expect_requirements(
         paths.iter().for_each(|path| files.lay_expected(path, cpu));
         python.distributions.push(Distribution {
             name: name.to_owned(),
-            version: requirement.pinned().filter(|_| requirement.name == name).unwrap_or_default(),
+            version: if requirement.name == name {
+                requirement.pinned().unwrap_or_default()
+            } else {
+                String::new()
+            },
             site: site.clone(),
             libraries: paths
                 .into_iter()

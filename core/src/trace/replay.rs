@@ -269,12 +269,19 @@ impl<'a> Player<'a> {
             root.is_some_and(|root| seen.iter().any(|it| self.process.directory.join(it) == root));
         let was_loaded = load.root().is_some_and(|root| !load.is_new(root));
         let is_known = call.settled && !call.isolated && !call.is_running();
-        let inferred = (arrived || was_loaded).then_some(true).or(is_known.then_some(false));
-        call.succeeded.or(inferred).filter(|_| self.is_faithful)
+        if !self.is_faithful {
+            None
+        } else if call.succeeded.is_some() {
+            call.succeeded
+        } else if arrived || was_loaded {
+            Some(true)
+        } else {
+            is_known.then_some(false)
+        }
     }
 
     fn report(&mut self, load: &Load, number: usize, succeeded: Option<bool>, call: Option<&Call>) {
-        let error = call.and_then(|call| call.error.as_ref()).filter(|_| self.is_faithful);
+        let error = if self.is_faithful { call.and_then(|call| call.error.as_ref()) } else { None };
         // glibc stops at the first failure, and names only that one.
         let first_failure = load.steps.iter().position(|step| {
             step.failed()

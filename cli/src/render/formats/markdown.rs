@@ -33,8 +33,11 @@ pub(in crate::render) fn anonymiser(everything: &str) -> impl Fn(&str) -> String
     let homes = home.iter().map(|home| regex::escape(home)).chain([HOME.to_owned()]).join("|");
     // The name must stand by itself, and may be joined to another word with an underscore.
     let homes = compile(&format!(r"(?P<before>^|[^\w/.-])(?:{homes})(?P<after>[^\w.-]|\.?$|\. )"));
-    let names = compile(&format!(r"(?P<before>\b|_)(?:{names})(?P<after>\b|_)"))
-        .filter(|_| !names.is_empty());
+    let names = if names.is_empty() {
+        None
+    } else {
+        compile(&format!(r"(?P<before>\b|_)(?:{names})(?P<after>\b|_)"))
+    };
     move |text| {
         let steps = [
             (&homes, "${before}$$HOME${after}"),

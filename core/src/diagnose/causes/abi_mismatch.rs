@@ -100,7 +100,8 @@ fn in_log<'a>(symbol: &UndefinedSymbol) -> Option<Diagnosis<'a>> {
                 string_abi(symbol.name),
             );
             let fix = PlannedFix::advice(format!(
-                "Install the build of {package} for this exact {name}, or build it against the one that is installed"
+                "Install the build of {package} for this exact {name}, or build it against \
+                 the one that is installed"
             ));
             Some(
                 error(format!("{package} was built for another {name}"), cause)

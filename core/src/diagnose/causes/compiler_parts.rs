@@ -11,10 +11,14 @@ pub(super) const CAUSE: Cause = Cause { of_evidence: |evidence, _| find(evidence
 
 fn find<'a>(evidence: &'a Evidence<'a>) -> Vec<Diagnosis<'a>> {
     let Some(compilers) = &evidence.machine.compilers else { return Vec::new() };
-    let of_machine =
-        [gcc_too_new(compilers), toolkit_too_new(evidence, compilers), triton(evidence, compilers)];
-    let of_machine = of_machine.into_iter().filter(|_| evidence.is_about_machine());
-    of_machine.chain([no_libdevice(evidence, compilers)]).flatten().collect()
+    let mut found = Vec::new();
+    if evidence.is_about_machine() {
+        found.extend(gcc_too_new(compilers));
+        found.extend(toolkit_too_new(evidence, compilers));
+        found.extend(triton(evidence, compilers));
+    }
+    found.extend(no_libdevice(evidence, compilers));
+    found
 }
 
 fn warning(code: Code, summary: String, cause: String, remedy: Remedy<'_>) -> Diagnosis<'_> {
@@ -26,7 +30,8 @@ fn gcc_too_new<'a>(compilers: &Compilers) -> Option<Diagnosis<'a>> {
     let (newest, gcc) = (toolkit.newest_gcc()?, version.as_ref()?.major());
     let summary = format!("gcc {gcc} is too new for this nvcc");
     let cause = format!(
-        "the toolkit in {} accepts gcc up to {newest}, and would use {}. That stops a build, and not a package that is built already",
+        "the toolkit in {} accepts gcc up to {newest}, and would use {}. That stops a build, \
+         and not a package that is built already",
         toolkit.root.display(),
         path.display()
     );
@@ -75,13 +80,17 @@ fn triton<'a>(evidence: &'a Evidence<'a>, compilers: &Compilers) -> Option<Diagn
     };
     let (triton, driver) =
         (compilers.triton?, plain("libcuda.so.1").filter(|it| it.status == Status::Ok)?);
-    let path = driver.path.as_ref().filter(|_| !evidence.machine.is_assumed)?;
+    if evidence.machine.is_assumed {
+        return None;
+    }
+    let path = driver.path.as_ref()?;
     if triton.reads_only_cache
         && driver.rule == Some(Rule::LdLibraryPath)
         && !evidence.machine.stale_cache.has_driver
     {
         let cause = format!(
-            "this release looks only at what `ldconfig -p` lists, and {path} is not in the loader's cache"
+            "this release looks only at what `ldconfig -p` lists, and {path} is not in the \
+             loader's cache"
         );
         let remedy = Remedy::Ldconfig(Some(path.folder()));
         return Some(warning(

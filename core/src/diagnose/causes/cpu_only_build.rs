@@ -35,7 +35,8 @@ fn find<'a>(evidence: &'a Evidence<'a>, known: &[Diagnosis]) -> Vec<Diagnosis<'a
         {
             return None;
         }
-        let cause = "it links against no CUDA library and holds no GPU code, so no driver or toolkit can make it use a GPU";
+        let cause = "it links against no CUDA library and holds no GPU code, so no driver or toolkit \
+             can make it use a GPU";
         let python = evidence.machine.python_of(&build.site);
         let installed = python.and_then(|python| python.distribution(&build.name));
         Some(

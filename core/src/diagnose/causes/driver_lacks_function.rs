@@ -47,7 +47,8 @@ fn in_log<'a>(evidence: &'a Evidence<'a>, found: &mut [Diagnosis<'a>]) -> Vec<Di
         let Provider::Driver = symbol.provider else { return None };
         let summary = format!("the driver is too old for {}", symbol.user);
         let cause = format!(
-            "it lacks {}, which later drivers have. An old copy or a stub that is found first looks the same",
+            "it lacks {}, which later drivers have. An old copy or a stub that is found first \
+             looks the same",
             symbol.name
         );
         let fix = PlannedFix::shell(

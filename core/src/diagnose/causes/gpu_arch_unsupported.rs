@@ -101,11 +101,22 @@ fn partial(build: &Build, gpu: ComputeCapability) -> Option<Diagnosis<'_>> {
         let (name, (usable, all)) = (library.path.name(), share(library, &|it| it.runs_on(gpu)));
         let (native, _) = share(library, &|it| it.runs_on(gpu) && it.ptx.is_none());
         if usable * 2 < all {
-            let cause = format!("{usable} of the {all} containers in {name} suit it, so some operations may fail");
+            let cause = format!(
+                "{usable} of the {all} containers in {name} suit it, so some operations may \
+                 fail"
+            );
             Some((format!("{} covers this GPU, {gpu}, only in part", build.title), cause))
         } else {
-            let cause = format!("{name} has PTX for it and no machine code, so the first run is slow while the driver compiles");
-            (native == 0).then(|| (format!("{} will be compiled for this GPU, {gpu}, when it starts", build.title), cause))
+            let cause = format!(
+                "{name} has PTX for it and no machine code, so the first run is slow while \
+                 the driver compiles"
+            );
+            (native == 0).then(|| {
+                (
+                    format!("{} will be compiled for this GPU, {gpu}, when it starts", build.title),
+                    cause,
+                )
+            })
         }
     })?;
     Some(Finding::new(Code::GpuArchUnsupported, Severity::Note, summary, cause).into())

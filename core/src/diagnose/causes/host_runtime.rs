@@ -37,7 +37,8 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
     let remedies = if version.starts_with("GLIBC_") {
         let wanted = version.trim_start_matches("GLIBC_");
         let advice = format!(
-            "Use a build for this system's glibc, or a container with glibc {wanted} or later. Do not replace glibc by hand"
+            "Use a build for this system's glibc, or a container with glibc {wanted} or \
+             later. Do not replace glibc by hand"
         );
         vec![Remedy::Ready(PlannedFix::advice(advice))]
     } else {

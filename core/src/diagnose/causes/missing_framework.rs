@@ -16,8 +16,11 @@ pub(super) const CAUSE: Cause =
 
 fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagnosis<'a>> {
     let provider = |request: &Request| {
-        catalog::framework_providing(request.file_name())
-            .filter(|_| request.status == Status::Missing)
+        if request.status == Status::Missing {
+            catalog::framework_providing(request.file_name())
+        } else {
+            None
+        }
     };
     // A program that is not Python brings its own copy, which pip cannot supply.
     let (framework, caller, python) = failures.iter().find_map(|request| {
@@ -30,7 +33,7 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
     let is_recorded = |request: &Request| {
         installed
             .into_iter()
-            .flat_map(|it| &it.libraries)
+            .flat_map(|it| it.libraries.iter())
             .any(|it| it.path.ends_with(request.file_name()))
     };
     let mut requests = failures.select(|request| {
@@ -56,7 +59,8 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
         });
         requests.extend(brought.into_iter().flatten());
         let exact = Remedy::advice(format!(
-            "Install the release of {name} that {user} was built for, if its documentation names one"
+            "Install the release of {name} that {user} was built for, if its documentation \
+             names one"
         ));
         return Some(
             Diagnosis::of_failures(evidence, Code::NotInstalled, requests, summary, cause)
@@ -71,19 +75,20 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
     let title = format!("{name} {}", installed.version);
     let cause = format!("{user} links against {wanted}, which this {name} does not have");
     let (code, subject, summary, remedy) =
-        match !has_gpu && requests.iter().all(|it| is_for_gpu(&it.name)) {
-            true => (
+        if !has_gpu && requests.iter().all(|it| is_for_gpu(&it.name)) {
+            (
                 Code::CpuOnlyBuild,
                 &installed.name,
                 format!("{title} is a build for the CPU only"),
                 gpu_build,
-            ),
-            false => (
+            )
+        } else {
+            (
                 Code::AbiMismatch,
                 extension.map_or(&user, |extension| &extension.name),
                 format!("{user} was built for another {name} than {}", installed.version),
                 Remedy::Match { extension, framework: Some(&installed.name) },
-            ),
+            )
         };
     Some(
         Diagnosis::of_failures(evidence, code, requests, summary, cause)

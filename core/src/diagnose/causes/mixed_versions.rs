@@ -27,7 +27,8 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
     let version =
         |copy: &Library| copy.version.as_ref().map(|it| format!(" ({it})")).unwrap_or_default();
     let cause = format!(
-        "{}{} is from {}, and {}{} is not: {}. They share private interfaces, and must be of one release",
+        "{}{} is from {}, and {}{} is not: {}. They share private interfaces, and must be of \
+         one release",
         with.name(),
         version(front),
         with.folder(),
@@ -36,15 +37,16 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
         how_it_won(first)?,
     );
     let is_sure = front.version.is_some() && stray.version.is_some() && !evidence.ended_well();
-    let remedies = match requests.iter().all(|it| it.alternatives().next().is_some()) {
-        true => vec![Remedy::DropPathEntries, Remedy::UseRightCopies],
-        false => vec![
+    let remedies = if requests.iter().all(|it| it.alternatives().next().is_some()) {
+        vec![Remedy::DropPathEntries, Remedy::UseRightCopies]
+    } else {
+        vec![
             Remedy::DropPathEntries,
             Remedy::advice(format!(
                 "Remove the {title} in {}, or upgrade the other to its release",
                 stray.path.folder()
             )),
-        ],
+        ]
     };
     let summary = format!("{title} is loaded from two different installs");
     let mut diagnosis =
@@ -58,13 +60,20 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
 
 /// `PATH` and `LD_LIBRARY_PATH` lead into different toolkits.
 fn toolkits<'a>(evidence: &'a Evidence<'a>) -> Option<Diagnosis<'a>> {
-    let compilers = evidence.machine.compilers.as_ref().filter(|_| evidence.is_about_machine())?;
+    if !evidence.is_about_machine() {
+        return None;
+    }
+    let compilers = evidence.machine.compilers.as_ref()?;
     let active = compilers.active()?;
     let mut searched = compilers.toolkits.iter().filter(|it| !it.entries.is_empty());
-    let other = searched.clone().next().filter(|_| searched.all(|it| it.cuda != active.cuda))?;
+    let other = searched.clone().next()?;
+    if searched.any(|it| it.cuda == active.cuda) {
+        return None;
+    }
     let (cuda, theirs) = (active.cuda?, other.cuda?);
     let cause = format!(
-        "nvcc is CUDA {cuda}, in {}, and LD_LIBRARY_PATH has CUDA {theirs}, in {}. What one builds runs with the libraries of the other",
+        "nvcc is CUDA {cuda}, in {}, and LD_LIBRARY_PATH has CUDA {theirs}, in {}. What one \
+         builds runs with the libraries of the other",
         active.root.display(),
         prose::list(other.entries.iter().map(|it| it.display())),
     );

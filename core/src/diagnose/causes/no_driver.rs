@@ -16,8 +16,8 @@ pub(super) const CAUSE: Cause =
 fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagnosis<'a>> {
     let requests =
         failures.select(|it| it.status == Status::Missing && catalog::is_driver(&it.name))?;
-    if let Some(no_device) =
-        device::no_device::find(evidence, requests[0]).filter(|_| evidence.is_about_machine())
+    if evidence.is_about_machine()
+        && let Some(no_device) = device::no_device::find(evidence, requests[0])
     {
         return Some(Diagnosis { requests, ..no_device });
     }

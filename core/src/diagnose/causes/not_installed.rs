@@ -37,7 +37,8 @@ fn cuda<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
         );
     }
     let cause = format!(
-        "{} needs {}, and no version of {} is in its environment, in a toolkit or among the system's libraries",
+        "{} needs {}, and no version of {} is in its environment, in a toolkit or among the \
+         system's libraries",
         wanted_by(evidence, &requests),
         words::releases(&requests),
         prose::agree(names(&requests).len(), "this library", "these libraries"),

@@ -51,7 +51,9 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
 fn cause(evidence: &Evidence, requests: &[&Request]) -> String {
     let request = requests[0];
     let copy = request.alternatives().next();
-    if let Some(copy) = copy.filter(|_| request.name.contains('/')) {
+    if let Some(copy) = copy
+        && request.name.contains('/')
+    {
         return format!("it is asked for as {}, and it is at {}", request.name, copy.path);
     }
     if let Some(copy) = copy.filter(|copy| !copy.is_named(request.file_name())) {
@@ -98,7 +100,8 @@ fn path_mistake(evidence: &Evidence, request: &Request, folder: &Path) -> Option
     let changed = evidence.process_of(request)?.changed.get("LD_LIBRARY_PATH");
     if changed.is_some_and(|value| std::env::split_paths(value).any(is_it)) {
         Some(
-            "The program sets the variable itself, but the loader reads it only when a program starts",
+            "The program sets the variable itself, but the loader reads it only when a \
+             program starts",
         )
     } else if shell.folders("LD_LIBRARY_PATH").any(is_it) {
         Some("This shell's value has the folder, so it was lost on the way to the program")
@@ -122,7 +125,8 @@ fn in_log<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Dia
         return None;
     }
     let cause = format!(
-        "the toolkit there, CUDA {toolkit}, has {}, so most likely its folder is not on LD_LIBRARY_PATH",
+        "the toolkit there, CUDA {toolkit}, has {}, so most likely its folder is not on \
+         LD_LIBRARY_PATH",
         missing.pronoun()
     );
     let diagnosis = missing.diagnosis(Code::NotOnSearchPath, cause);

@@ -1,6 +1,7 @@
 //! The machine has the library, in another version than the one that is asked for.
 
 use super::Cause;
+use crate::catalog;
 use crate::diagnose::from_log::MissingCuda;
 use crate::diagnose::words::{self, wanted_by};
 use crate::diagnose::{Diagnosis, Failures, Remedy};
@@ -44,17 +45,21 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
 fn others(request: &Request) -> impl Iterator<Item = &Library> {
     let is_other_cuda =
         |copy: &Library| copy.cuda.zip(request.cuda).is_some_and(|(it, wanted)| it != wanted);
-    request.available.iter().filter(move |copy| match copy.matches {
-        true => is_other_cuda(copy) && !is_stub(&copy.path),
-        false => copy.unusable.is_none(),
+    request.available.iter().filter(move |copy| {
+        if copy.matches {
+            is_other_cuda(copy) && !is_stub(&copy.path)
+        } else {
+            copy.unusable.is_none()
+        }
     })
 }
 
 fn release(copy: &Library) -> String {
     let release = words::release(&copy.soname, copy.cuda);
-    match copy.cuda.filter(|_| copy.matches && !release.starts_with("CUDA")) {
-        Some(cuda) => format!("{release} for CUDA {cuda}"),
-        None => release,
+    let is_toolkits = catalog::identify(&copy.soname).is_some_and(|it| it.cuda().is_some());
+    match copy.cuda {
+        Some(cuda) if copy.matches && !is_toolkits => format!("{release} for CUDA {cuda}"),
+        _ => release,
     }
 }
 

@@ -45,15 +45,16 @@ fn diagnose<'a>(evidence: &'a Evidence<'a>, overlap: &'a Overlap) -> Option<Diag
         paths.iter().map(|path| FilePath::from(path.as_path()).name()).collect();
     let is_installed =
         [winner, loser].iter().all(|it| it.wheel.is_none() && !it.metadata.as_os_str().is_empty());
-    let (summary, outcome) = match is_installed {
-        true => (
+    let (summary, outcome) = if is_installed {
+        (
             format!("{} has overwritten {}", title(winner), title(loser)),
             format!("the one that is there is {}'s", winner.name),
-        ),
-        false => (
+        )
+    } else {
+        (
             format!("{} and {} would overwrite each other", title(loser), title(winner)),
             "whichever is installed last wins".to_owned(),
-        ),
+        )
     };
     let cause = format!(
         "both install {}, with different contents, and {outcome}",

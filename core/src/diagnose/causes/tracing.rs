@@ -60,7 +60,8 @@ fn out_of_reach<'a>(programs: &[Untraced]) -> Option<Diagnosis<'a>> {
 /// The log filled up.
 fn log_full<'a>(lost: u64, megabytes: u64) -> Option<Diagnosis<'a>> {
     let cause = format!(
-        "the event log is full at {megabytes} MB, so the last {lost} events were lost and the end of the run was not seen"
+        "the event log is full at {megabytes} MB, so the last {lost} events were lost and the \
+         end of the run was not seen"
     );
     let larger = Action::Set(vec![("CUDATRACE_LOG_MB", (megabytes * 8).to_string().into())]);
     let diagnosis =

@@ -51,7 +51,8 @@ fn in_log<'a>(evidence: &Evidence, found: &[Diagnosis]) -> Option<Diagnosis<'a>>
     } else if found.is_empty() {
         let lines = prose::count(usize::try_from(log.length).unwrap_or(usize::MAX), "line");
         let cause = format!(
-            "its {lines} had no message that we know to be one, which does not mean that all is well"
+            "its {lines} had no message that we know to be one, which does not mean that all \
+             is well"
         );
         ("no fault was recognised in this log", cause)
     } else {

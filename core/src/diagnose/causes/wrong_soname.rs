@@ -32,9 +32,10 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
         words::releases(&requests),
     );
     let loads = !requests.iter().any(|it| it.failed());
-    let remedies = match requests.iter().all(|it| it.alternatives().next().is_some()) {
-        true => vec![Remedy::DropPathEntries, Remedy::UseRightCopies],
-        false => vec![Remedy::Replace],
+    let remedies = if requests.iter().all(|it| it.alternatives().next().is_some()) {
+        vec![Remedy::DropPathEntries, Remedy::UseRightCopies]
+    } else {
+        vec![Remedy::Replace]
     };
     let mut diagnosis =
         Diagnosis::of_failures(evidence, Code::WrongSoname, requests, summary, cause)
@@ -51,7 +52,8 @@ fn unrequested<'a>(evidence: &'a Evidence<'a>) -> Option<Diagnosis<'a>> {
         evidence.requests.iter().any(|it: &Request| it.path.as_ref() == Some(path))
     };
     let mut false_names = Vec::new();
-    for library in evidence.machine.libraries.iter().filter(|_| evidence.is_about_machine()) {
+    let libraries = if evidence.is_about_machine() { &evidence.machine.libraries[..] } else { &[] };
+    for library in libraries {
         let names = library.aliases.iter().cloned().chain([library.path.name()]);
         // A real file may have a short name too, such as `libnvrtc.so.11.8`, which nothing asks for.
         let names = names.filter(|it| catalog::identify(it).and_then(|it| it.soname()) == Some(it));

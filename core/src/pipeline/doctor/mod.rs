@@ -30,9 +30,9 @@ pub fn doctor(target: &Target, pid: Option<u32>) -> Result<Report, InputError> {
         system.environment = running.environment.clone();
     }
     let files = &system.files;
-    let python = match running.as_ref().filter(|_| target.python.is_none()) {
-        Some(running) => process::python(files, running),
-        None => target.python(&system)?,
+    let python = match &running {
+        Some(running) if target.python.is_none() => process::python(files, running),
+        _ => target.python(&system)?,
     };
     let mut compilers = Compilers::read(files, &system.environment, python.as_ref());
     if system.is_here {

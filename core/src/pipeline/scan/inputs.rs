@@ -74,9 +74,12 @@ impl WheelInput {
     /// The wheel in the file at `path`.
     pub(super) fn local(path: &Path, read_mode: &ReadMode) -> Result<Self, InputError> {
         // Opening a pipe would wait for ever.
-        let open = |metadata: std::fs::Metadata| match metadata.is_file() {
-            true => std::fs::File::open(path),
-            false => Err(std::io::ErrorKind::InvalidInput.into()),
+        let open = |metadata: std::fs::Metadata| {
+            if metadata.is_file() {
+                std::fs::File::open(path)
+            } else {
+                Err(std::io::ErrorKind::InvalidInput.into())
+            }
         };
         let file = path
             .metadata()

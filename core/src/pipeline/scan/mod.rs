@@ -98,8 +98,11 @@ fn gather(scan: &Scan, errors: &mut Vec<InputError>) -> Result<Option<Report>, I
         .filter_map(|it| if let Input::Wheel(wheel) = it { Some(wheel) } else { None })
         .collect_vec();
     let has_set = wheels.iter().any(|input| matches!(input.supply, WheelSource::Index));
-    let titles =
-        remote_targets.iter().filter(|_| has_set).filter_map(RemoteTarget::title).collect_vec();
+    let titles = if has_set {
+        remote_targets.iter().filter_map(RemoteTarget::title).collect()
+    } else {
+        Vec::new()
+    };
     // Whatever was judged without some bytes of a wheel is not to be trusted.
     let lost = || {
         let failure = |input: &&WheelInput| {
@@ -263,9 +266,13 @@ fn environment(
         _ => None,
     });
     // What is installed in an environment is judged in that one, unless the user says otherwise.
-    let around =
-        sites.clone().find_map(|site| Python::interpreter_in(files, site.ancestors().nth(3)?));
-    let mut python = match first.clone().or(around.filter(|_| scan.target.python.is_none())) {
+    let around = match scan.target.python {
+        Some(_) => None,
+        None => {
+            sites.clone().find_map(|site| Python::interpreter_in(files, site.ancestors().nth(3)?))
+        }
+    };
+    let mut python = match first.clone().or(around) {
         Some(interpreter) => Python::of_interpreter(files, &interpreter, &system.environment),
         None => scan.target.python(system)?.unwrap_or_default(),
     };
@@ -320,8 +327,8 @@ fn loose(
         Err(_) => files.links(path).ok().map(|_| "win_amd64"),
     };
     let platforms = binaries.iter().filter_map(platform).collect_vec();
-    let foreign =
-        platforms.first().filter(|_| !platforms.contains(&system.setup.architecture.name()));
+    let is_native = platforms.contains(&system.setup.architecture.name());
+    let foreign = if is_native { None } else { platforms.first() };
     Subject {
         distribution,
         binaries: binaries.to_vec(),

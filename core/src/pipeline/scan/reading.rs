@@ -74,9 +74,10 @@ pub(super) fn read(
     let done = |job: &Job| {
         if job.is_done.load(Ordering::Relaxed) { job.member.size() } else { job.member.reached() }
     };
-    let threads = match wheels.iter().any(|input| input.remote.is_some()) {
-        true => CONNECTIONS,
-        false => std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS),
+    let threads = if wheels.iter().any(|input| input.remote.is_some()) {
+        CONNECTIONS
+    } else {
+        std::thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS)
     };
     let work = |job: &Job| {
         let result = job.run(files);
@@ -135,7 +136,7 @@ impl Job<'_> {
         let start = start?;
         let is_mach_o = matches!(start[..], [0xcf, 0xfa, 0xed, 0xfe] | [0xca, 0xfe, 0xba, 0xbe]);
         if task == Task::Check || is_mach_o || start != b"\x7fELF" && !is_library_name(path) {
-            let last = member.size().checked_sub(1).filter(|_| !member.is_skimmed());
+            let last = if member.is_skimmed() { None } else { member.size().checked_sub(1) };
             return last
                 .map_or(Ok(()), |last| member.source().read_at(last, &mut [0]))
                 .map(|()| None)

@@ -69,7 +69,8 @@ pub(super) fn fill(
 ) -> Vec<Result<WheelInput, InputError>> {
     let destination = Destination { python, setup: &system.setup, is_here: system.is_here };
     let shell = crate::host::Environment::current();
-    let settings = Settings::read(&shell, python.prefix.as_deref().filter(|_| system.is_here));
+    let prefix = if system.is_here { python.prefix.as_deref() } else { None };
+    let settings = Settings::read(&shell, prefix);
     let (mut requirements, mut errors) = (Requirements::default(), Vec::new());
     let (mut direct, mut sets) = (Vec::new(), Vec::new());
     for target in remote_targets {
@@ -94,7 +95,11 @@ pub(super) fn fill(
     let titles = PathBuf::from(prose::some_of(listed.filter_map(RemoteTarget::title), 3));
     if requirements.lines.iter().any(|line| !line.starts_with('-')) {
         let resolver = Resolver::find(&shell, destination);
-        let resolver = resolver.ok_or("is no file here, and resolving a requirement needs uv or pip, of which neither is installed".to_owned());
+        let resolver = resolver.ok_or(
+            "is no file here, and resolving a requirement needs uv or pip, of which neither \
+             is installed"
+                .to_owned(),
+        );
         let resolved = resolver.and_then(|resolver| {
             (scan.progress)(Progress::Resolving(resolver.name()));
             let locked = resolver.resolve(&requirements.lines, destination, &settings);
@@ -173,7 +178,9 @@ fn read_lock(path: &Path, destination: Destination) -> Result<Locked, InputError
 }
 
 fn open(url: &Url, client: &Arc<Client>, scan: &Scan) -> Result<WheelInput, InputError> {
-    if let Some(path) = url.to_file_path().ok().filter(|_| url.scheme() == "file") {
+    if url.scheme() == "file"
+        && let Ok(path) = url.to_file_path()
+    {
         return WheelInput::local(&path, &scan.read_mode);
     }
     let shown = format!(

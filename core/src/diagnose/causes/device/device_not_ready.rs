@@ -34,9 +34,16 @@ fn no_module(devices: &Devices, family: Family) -> (String, String, PlannedFix) 
                 Family::Arch => "mkinitcpio -P",
                 _ => "update-initramfs -u",
             };
-            let command = format!("echo 'blacklist nouveau' | sudo tee /etc/modprobe.d/no-nouveau.conf && sudo {rebuild}");
+            let command = format!(
+                "echo 'blacklist nouveau' | sudo tee /etc/modprobe.d/no-nouveau.conf && sudo \
+                 {rebuild}"
+            );
             let cause = "that driver has no CUDA, and NVIDIA's cannot load while it holds the card";
-            ("the GPU is held by nouveau".to_owned(), cause.to_owned(), PlannedFix::shell("Keep nouveau from loading, then reboot", command))
+            (
+                "the GPU is held by nouveau".to_owned(),
+                cause.to_owned(),
+                PlannedFix::shell("Keep nouveau from loading, then reboot", command),
+            )
         }
         (Some(other), _) => (
             format!("the GPU is held by {other}"),
@@ -46,14 +53,25 @@ fn no_module(devices: &Devices, family: Family) -> (String, String, PlannedFix) 
         _ if devices.is_powered_off => (
             "the GPU is switched off".to_owned(),
             "a laptop with two GPUs cuts the power to NVIDIA's in its integrated mode".to_owned(),
-            PlannedFix::new("Choose the hybrid mode, then reboot", (family == Family::Ubuntu).then(|| Action::Shell("sudo prime-select on-demand".to_owned()))),
+            PlannedFix::new(
+                "Choose the hybrid mode, then reboot",
+                (family == Family::Ubuntu)
+                    .then(|| Action::Shell("sudo prime-select on-demand".to_owned())),
+            ),
         ),
-        (_, Some(file)) => (unloaded, format!("{file} forbids it"), PlannedFix::advice("Take the lines about nvidia out of that file, then reboot")),
+        (_, Some(file)) => (
+            unloaded,
+            format!("{file} forbids it"),
+            PlannedFix::advice("Take the lines about nvidia out of that file, then reboot"),
+        ),
         _ if devices.secure_boot => (
             unloaded,
-            "Secure Boot is on, and the kernel refuses a module whose key the firmware does not know".to_owned(),
+            "Secure Boot is on, and the kernel refuses a module whose key the firmware does \
+             not know"
+                .to_owned(),
             PlannedFix::shell(
-                "Enrol the key that signed it, and confirm that at the next boot; or turn Secure Boot off",
+                "Enrol the key that signed it, and confirm that at the next boot; or turn \
+                 Secure Boot off",
                 match family {
                     Family::Ubuntu => "sudo mokutil --import /var/lib/shim-signed/mok/MOK.der",
                     Family::RedHat => "sudo mokutil --import /etc/pki/akmods/certs/public_key.der",
@@ -61,7 +79,11 @@ fn no_module(devices: &Devices, family: Family) -> (String, String, PlannedFix) 
                 },
             ),
         ),
-        _ => (unloaded, "it may not have been built for this kernel".to_owned(), PlannedFix::shell("Load it, or see why it will not", "sudo modprobe nvidia")),
+        _ => (
+            unloaded,
+            "it may not have been built for this kernel".to_owned(),
+            PlannedFix::shell("Load it, or see why it will not", "sudo modprobe nvidia"),
+        ),
     }
 }
 
