@@ -2,8 +2,10 @@
 #![no_std]
 
 mod log;
+mod output;
 
 pub use log::{Entry, HEADER_WORDS, Log, Records, Text};
+pub use output::{OUTPUT_BYTES, Output, OutputReader, Piece, SLOT_TEXT};
 
 /// Tells a traced process where the log is: its token, then a path.
 pub const LOG_VARIABLE: &str = "CUDATRACE_LOG";
@@ -23,6 +25,13 @@ pub const REPORTED_VARIABLES: &[&str] = &[
     "NVIDIA_DRIVER_CAPABILITIES",
     "CONDA_PREFIX",
     "VIRTUAL_ENV",
+    // Those of `core/data/switches.toml`.
+    "JAX_PLATFORMS",
+    "JAX_PLATFORM_NAME",
+    "PJRT_DEVICE",
+    "NUMBA_DISABLE_CUDA",
+    "NUMBA_ENABLE_CUDASIM",
+    "BNB_CUDA_VERSION",
 ];
 
 /// The variables of a process's rank and of its job's size, with the innermost launcher first:
@@ -34,8 +43,8 @@ pub const RANK_VARIABLES: &[[&str; 2]] = &[
     ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS"],
 ];
 
-/// Variables that the tracer needs in order to find a program and its packages.
-pub const LOOKUP_VARIABLES: &[&str] = &["PATH", "PYTHONPATH", "HOME", LOG_VARIABLE];
+/// Variables that the tracer needs in order to find a program, its packages and its compiler.
+pub const LOOKUP_VARIABLES: &[&str] = &["PATH", "PYTHONPATH", "HOME", "CC", LOG_VARIABLE];
 
 /// One thing that happened in a traced process. Its text is a list of NUL-terminated fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,6 +118,8 @@ pub enum Event {
     },
     /// `system` or `popen` is about to start a shell that cannot open the log or the shim.
     ShellCutOff,
+    /// The driver read a variable, which it does only as it starts. Text: variables.
+    DriverStarting,
 }
 
 impl Event {
@@ -131,6 +142,7 @@ impl Event {
             Self::Assigned { variable } => (11, variable.into(), 0),
             Self::Removed { variable } => (12, variable.into(), 0),
             Self::ShellCutOff => (13, 0, 0),
+            Self::DriverStarting => (14, 0, 0),
         }
     }
 
@@ -159,6 +171,7 @@ impl Event {
             11 => Self::Assigned { variable: narrow(first)? },
             12 => Self::Removed { variable: narrow(first)? },
             13 => Self::ShellCutOff,
+            14 => Self::DriverStarting,
             _ => return None,
         })
     }

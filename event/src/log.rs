@@ -6,8 +6,9 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::{Event, Record};
 
-/// Words before the first record: the token, the end, and the count of lost records.
-pub const HEADER_WORDS: usize = 3;
+/// Words before the first record: the token, the end, the count of lost records, and where the
+/// copy of the output is.
+pub const HEADER_WORDS: usize = 4;
 /// Words before a record's text: length and kind, process, thread, and two of the event's own.
 const RECORD_HEADER: usize = 5;
 /// The kind of a record whose space is taken but which is not yet written.
@@ -19,6 +20,7 @@ pub struct Log<'a> {
     token: &'a AtomicU64,
     end: &'a AtomicU64,
     lost: &'a AtomicU64,
+    output: &'a AtomicU64,
     records: &'a [AtomicU64],
 }
 
@@ -70,13 +72,18 @@ fn text_length(head: u64) -> usize {
 impl<'a> Log<'a> {
     /// Views `words` as a log, unless they are too few.
     pub fn new(words: &'a [AtomicU64]) -> Option<Self> {
-        let ([token, end, lost], records) = words.split_first_chunk::<HEADER_WORDS>()?;
-        Some(Self { token, end, lost, records })
+        let ([token, end, lost, output], records) = words.split_first_chunk::<HEADER_WORDS>()?;
+        Some(Self { token, end, lost, output, records })
     }
 
     /// The number by which a writer knows that it has opened the right log.
     pub fn token(&self) -> &AtomicU64 {
         self.token
+    }
+
+    /// The offset in the file of the [`Output`](crate::Output) that follows the log, or 0.
+    pub fn output_offset(&self) -> &AtomicU64 {
+        self.output
     }
 
     /// How many records did not fit.
@@ -199,7 +206,7 @@ mod tests {
 
     #[test]
     fn concurrent_writers_are_either_kept_whole_or_counted() {
-        let memory = memory(3 + 6 * 1000);
+        let memory = memory(HEADER_WORDS + 6 * 1000);
         let log = Log::new(&memory).unwrap();
         std::thread::scope(|scope| {
             for byte in 1..=4 {

@@ -6,11 +6,12 @@ use core::sync::atomic::Ordering::Relaxed;
 use cudatrace_event::Event;
 
 use crate::arch::{self, Call, Continuation};
-use crate::link_map::Object;
+use crate::link_map::{self, Object};
+use crate::printing::{self, To, What, Writer};
 use crate::recorder::Recorder;
 use crate::system::{self, PathBuffer};
 use crate::text::{CText, Variables};
-use crate::{assignments, children, objects, symbols};
+use crate::{assignments, children, driver, objects, symbols};
 
 macro_rules! hooks {
     ($($hook:ident = $name:ident),* $(,)?) => {
@@ -52,6 +53,28 @@ hooks! {
     SpawnSearching = posix_spawnp,
     System = system,
     OpenPipe = popen,
+    GetVariable = getenv,
+    Write = write,
+    Writev = writev,
+    Fwrite = fwrite,
+    FwriteUnlocked = fwrite_unlocked,
+    Fputs = fputs,
+    FputsUnlocked = fputs_unlocked,
+    Puts = puts,
+    Fputc = fputc,
+    Putc = putc,
+    OldPutc = _IO_putc,
+    Putchar = putchar,
+    Printf = printf,
+    Fprintf = fprintf,
+    Dprintf = dprintf,
+    Vprintf = vprintf,
+    Vfprintf = vfprintf,
+    CheckedPrintf = __printf_chk,
+    CheckedFprintf = __fprintf_chk,
+    CheckedDprintf = __dprintf_chk,
+    CheckedVprintf = __vprintf_chk,
+    CheckedVfprintf = __vfprintf_chk,
 }
 
 static REAL: [AtomicUsize; NAMES.len()] = [const { AtomicUsize::new(0) }; NAMES.len()];
@@ -76,10 +99,11 @@ fn end_request() -> bool {
     slot().compare_exchange(arch::thread(), 0, Relaxed, Relaxed).is_ok()
 }
 
+extern "C" fn absent() -> usize {
+    0
+}
+
 fn real(hook: Hook) -> usize {
-    extern "C" fn absent() -> usize {
-        0
-    }
     let known = &REAL[hook as usize];
     if known.load(Relaxed) == 0 {
         let found = symbols::next(NAMES[hook as usize]);
@@ -96,16 +120,64 @@ const NEXT_HANDLE: usize = usize::MAX;
 
 /// A C `int`, whose register may have anything in its upper half.
 #[expect(clippy::cast_possible_truncation, reason = "that is its purpose")]
-fn int(register: usize) -> u32 {
+pub(crate) fn int(register: usize) -> u32 {
     register as u32
 }
 
 /// # Safety
 /// `call` holds valid arguments of the function that `hook` names.
 pub(crate) unsafe extern "C" fn before(call: Call, hook: Hook) -> Continuation {
+    // There is no environment yet either, so this is `getenv`'s own answer.
+    if !link_map::is_ready() {
+        return Continuation { function: absent as *const () as usize, awaited: 0 };
+    }
+    // SAFETY: by the caller's promise.
+    let awaited = unsafe {
+        match (hook, stdio(hook)) {
+            (_, Some((to, what))) => {
+                printing::before_stdio(call, to, what);
+                false
+            }
+            (Hook::Write | Hook::Writev, _) => Writer::of(int(call.argument(0))).is_some(),
+            (Hook::GetVariable, _) => {
+                driver::variable_read(call.caller());
+                false
+            }
+            _ => before_rare_call(call, hook),
+        }
+    };
+    Continuation { function: real(hook), awaited: awaited.into() }
+}
+
+/// Where and what a function of stdio prints.
+fn stdio(hook: Hook) -> Option<(To, What)> {
+    Some(match hook {
+        Hook::Fwrite | Hook::FwriteUnlocked => (To::Stream(3), What::Elements),
+        Hook::Fputs | Hook::FputsUnlocked => (To::Stream(1), What::Text),
+        Hook::Puts => (To::Stdout, What::Line),
+        Hook::Fputc | Hook::Putc | Hook::OldPutc => (To::Stream(1), What::Character),
+        Hook::Putchar => (To::Stdout, What::Character),
+        Hook::Printf => (To::Stdout, What::Format(0)),
+        Hook::Fprintf => (To::Stream(0), What::Format(1)),
+        Hook::Dprintf => (To::Descriptor, What::Format(1)),
+        Hook::Vprintf => (To::Stdout, What::FormatAndList(0)),
+        Hook::Vfprintf => (To::Stream(0), What::FormatAndList(1)),
+        Hook::CheckedPrintf => (To::Stdout, What::Format(1)),
+        Hook::CheckedFprintf => (To::Stream(0), What::Format(2)),
+        Hook::CheckedDprintf => (To::Descriptor, What::Format(2)),
+        Hook::CheckedVprintf => (To::Stdout, What::FormatAndList(1)),
+        Hook::CheckedVfprintf => (To::Stream(0), What::FormatAndList(2)),
+        _ => return None,
+    })
+}
+
+/// Records a call of the loader, a change of a variable or the start of a program, and says whether
+/// to wait for its result. It takes more stack than a signal handler that prints may have.
+#[inline(never)]
+unsafe fn before_rare_call(call: Call, hook: Hook) -> bool {
     // SAFETY: each argument is read as the type that the real function gives it, and nothing that
     // is read is kept.
-    let awaited = system::keeping_errno(|| unsafe {
+    system::keeping_errno(|| unsafe {
         let (first, second, third) = (call.argument(0), call.argument(1), call.argument(2));
         match hook {
             Hook::Open => return request(call, first, second, false),
@@ -146,10 +218,10 @@ pub(crate) unsafe extern "C" fn before(call: Call, hook: Hook) -> Continuation {
                 children::shell(Variables::current());
                 children::withdraw_from_current(Variables::current());
             }
+            _ => {}
         }
         false
-    });
-    Continuation { function: real(hook), awaited: awaited.into() }
+    })
 }
 
 /// # Safety
@@ -165,6 +237,18 @@ unsafe fn exec_with_variables(call: Call, index: usize) {
 /// # Safety
 /// `call` holds the arguments and the result of the function that `hook` names.
 pub(crate) unsafe extern "C" fn after(call: Call, hook: Hook) {
+    // SAFETY: by the caller's promise.
+    unsafe {
+        match hook {
+            Hook::Write => printing::after_write(call, false),
+            Hook::Writev => printing::after_write(call, true),
+            _ => after_rare_call(call, hook),
+        }
+    }
+}
+
+#[inline(never)]
+unsafe fn after_rare_call(call: Call, hook: Hook) {
     let result = call.result();
     // SAFETY: each value is read as the type that the real function gives it.
     system::keeping_errno(|| unsafe {

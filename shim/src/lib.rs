@@ -1,5 +1,5 @@
-//! The library that is preloaded into a traced program. It records loader calls and decides
-//! nothing; `docs/tracing.md` has the reasons for its shape.
+//! The library that is preloaded into a traced program. It records loader calls, copies what is
+//! printed, and decides nothing; `docs/tracing.md` has the reasons for its shape.
 //!
 //! It may run inside a sanitizer's start-up, a `malloc` or a `vfork` child. So it allocates
 //! nothing, has no thread-local storage, holds no descriptor, and calls no function that a program
@@ -10,10 +10,13 @@
 mod arch;
 mod assignments;
 mod children;
+mod driver;
+mod format;
 mod hooks;
 mod link_map;
 mod mapping;
 mod objects;
+mod printing;
 mod recorder;
 mod symbols;
 mod system;

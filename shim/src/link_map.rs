@@ -29,6 +29,11 @@ pub(crate) fn is_glibc() -> bool {
     weak_address!("_r_debug") != 0
 }
 
+/// Whether the loader has relocated us. Another library's IFUNC resolver may call us before that.
+pub(crate) fn is_ready() -> bool {
+    is_glibc() || weak_address!("_dl_debug_addr") != 0
+}
+
 /// The program's objects, in load order.
 ///
 /// # Safety

@@ -5,7 +5,7 @@ use core::ffi::c_long;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
-use cudatrace_event::{HEADER_WORDS, Log, Record, Records};
+use cudatrace_event::{HEADER_WORDS, Log, OUTPUT_BYTES, Output, Record, Records};
 
 use crate::system;
 use crate::text::CText;
@@ -17,9 +17,12 @@ const WINDOW_SIZE: usize = 4 * PAGE;
 /// A window that is far behind catches up in steps of this size, if there is room for them.
 const STEP_SIZE: usize = 1 << 20;
 /// How often a writer lets others run before it gives its record up.
-const MOST_TRIES: usize = 10_000;
+const MAX_TRIES: usize = 10_000;
+/// A process whose address space is limited to less than this is not asked to spare a megabyte.
+const ROOM_FOR_OUTPUT: u64 = 256 << 20;
 
 static HEADER: AtomicUsize = AtomicUsize::new(0);
+static OUTPUT: AtomicUsize = AtomicUsize::new(0);
 static FILE_SIZE: AtomicUsize = AtomicUsize::new(0);
 /// A writer takes any that is free. So none waits for a thread that a signal handler has
 /// interrupted, or that a fork has left behind.
@@ -43,24 +46,26 @@ pub(crate) fn is_open() -> bool {
 /// anything else, so nothing here blocks or writes.
 pub(crate) fn open(path: &CText, token: u64) {
     let flags = c_long::from(libc::O_RDWR | libc::O_CLOEXEC | libc::O_NOCTTY | libc::O_NONBLOCK);
-    let (mut first_words, start) = ([0_u64; 2], 0 as c_long);
+    let (mut first_words, start) = ([0_u64; HEADER_WORDS], 0 as c_long);
     // SAFETY: the calls write only `first_words`.
     unsafe {
         let file = libc::syscall(libc::SYS_openat, system::HERE, path.address(), flags);
         if file < 0 {
             return;
         }
-        libc::syscall(libc::SYS_pread64, file, &raw mut first_words, 2 * WORD, start);
-        if first_words[0] == token {
+        libc::syscall(libc::SYS_pread64, file, &raw mut first_words, HEADER_WORDS * WORD, start);
+        let [its_token, end, _, output] = first_words;
+        if its_token == token {
             let size = libc::syscall(libc::SYS_lseek, file, start, c_long::from(libc::SEEK_END));
-            map_windows(file, size, first_words[1]);
+            map_windows(file, if output == 0 { size.cast_unsigned() } else { output }, end);
+            map_output(file, output);
         }
         libc::syscall(libc::SYS_close, file);
     }
 }
 
-/// `end` is where the log's records end now.
-fn map_windows(file: c_long, size: c_long, end: u64) -> Option<()> {
+/// `size` is the room for the log, and `end` is where the log's records end now.
+fn map_windows(file: c_long, size: u64, end: u64) -> Option<()> {
     let offset = page_start(byte_offset(usize::try_from(end).ok()?)?);
     FILE_SIZE.store(usize::try_from(size).ok()?, Relaxed);
     for window in &WINDOWS {
@@ -72,12 +77,25 @@ fn map_windows(file: c_long, size: c_long, end: u64) -> Option<()> {
     Some(())
 }
 
+fn map_output(file: c_long, offset: u64) -> Option<()> {
+    if offset != 0 && system::address_space_limit() >= ROOM_FOR_OUTPUT {
+        OUTPUT.store(system::map_file(file, usize::try_from(offset).ok()?, OUTPUT_BYTES)?, Release);
+    }
+    Some(())
+}
+
+/// Where a copy of the output goes, if one is wanted.
+pub(crate) fn output() -> Option<&'static Output> {
+    // SAFETY: the address is 0 or that of a mapping which is never removed.
+    unsafe { (OUTPUT.load(Acquire) as *const Output).as_ref() }
+}
+
 /// Adds a record to the log, or counts it as lost. The log must be open.
 pub(crate) fn append(record: Record, text: impl Iterator<Item = u8> + Clone) {
     let header = HEADER.load(Acquire) as *const [AtomicU64; HEADER_WORDS];
     // SAFETY: the address is 0 or that of a mapping which is never removed.
     let Some(log) = unsafe { header.as_ref() }.and_then(|words| Log::new(words)) else { return };
-    for _ in 0..MOST_TRIES {
+    for _ in 0..MAX_TRIES {
         if log.lost() > 0 {
             break;
         }

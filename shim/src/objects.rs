@@ -45,6 +45,7 @@ pub(crate) unsafe fn report_changes(recorder: Recorder) {
     while let Some((object, slot)) = next.zip(KNOWN.get(COUNT.load(Relaxed))) {
         let event = Event::Loaded { base: object.base() as u64, dynamic: object.dynamic() as u64 };
         recorder.record(event, &[object.name()]);
+        crate::driver::loaded(object);
         slot.object.store(object.address(), Relaxed);
         slot.dynamic.store(object.dynamic(), Relaxed);
         COUNT.fetch_add(1, Relaxed);
@@ -87,6 +88,7 @@ unsafe fn forget_unloaded(recorder: Recorder) -> Option<Object> {
             kept += 1;
         } else {
             recorder.record(Event::Unloaded { dynamic: dynamic as u64 }, &[]);
+            crate::driver::unloaded(dynamic);
         }
     }
     COUNT.store(kept, Relaxed);

@@ -16,6 +16,11 @@ static SILENT: AtomicBool = AtomicBool::new(false);
 static INTRODUCED: AtomicU32 = AtomicU32::new(0);
 static GLIBC_DLSYM: AtomicUsize = AtomicUsize::new(0);
 
+/// This process or, if it has not used the loader since it was forked, its parent.
+pub(crate) fn introduced_process() -> u32 {
+    INTRODUCED.load(Relaxed)
+}
+
 /// Writes the events of one process.
 #[derive(Clone, Copy)]
 pub(crate) struct Recorder {

@@ -32,6 +32,13 @@ pub(crate) fn yield_processor() {
     unsafe { libc::syscall(libc::SYS_sched_yield) };
 }
 
+pub(crate) fn address_space_limit() -> u64 {
+    let (mut limits, resource) = ([u64::MAX; 2], c_long::from(libc::RLIMIT_AS));
+    // SAFETY: the call writes only `limits`.
+    unsafe { libc::syscall(libc::SYS_prlimit64, 0_usize, resource, 0_usize, &raw mut limits) };
+    limits[0]
+}
+
 /// Whether a program that we started now could open `path`.
 pub(crate) fn can_open(path: &CText) -> bool {
     // SAFETY: the kernel only reads the string.

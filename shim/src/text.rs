@@ -11,7 +11,7 @@ unsafe extern "C" {
 #[derive(Clone)]
 pub(crate) struct CText<'a>(*const u8, PhantomData<&'a u8>);
 
-impl CText<'_> {
+impl<'a> CText<'a> {
     pub(crate) const EMPTY: Self = Self(core::ptr::null(), PhantomData);
 
     /// # Safety
@@ -22,6 +22,34 @@ impl CText<'_> {
 
     pub(crate) fn address(&self) -> usize {
         self.0 as usize
+    }
+
+    /// Its bytes, or the first `limit` of them, after which it need have no NUL.
+    pub(crate) fn bytes(self, limit: usize) -> &'a [u8] {
+        const LOW: u64 = u64::from_le_bytes([0x01; 8]);
+        if self.0.is_null() {
+            return &[];
+        }
+        let mut length = 0;
+        // SAFETY: we read no further than the NUL, or than the aligned word that holds it, which
+        // is in the same page. Volatile keeps the loop from becoming `strlen`.
+        unsafe {
+            while length < limit {
+                let next = self.0.add(length);
+                if next.addr().is_multiple_of(8) && limit - length >= 8 {
+                    let word = (next.addr() as *const u64).read_volatile();
+                    if word.wrapping_sub(LOW) & !word & LOW << 7 == 0 {
+                        length += 8;
+                        continue;
+                    }
+                }
+                if next.read_volatile() == 0 {
+                    break;
+                }
+                length += 1;
+            }
+            core::slice::from_raw_parts(self.0, length)
+        }
     }
 
     pub(crate) fn is(self, text: &str) -> bool {

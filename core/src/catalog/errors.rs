@@ -7,6 +7,11 @@ use serde::Deserialize;
 
 use crate::model::Code;
 
+/// The code by which the driver says that it sees no GPU.
+pub const NO_DEVICE: u32 = 100;
+/// That for a GPU that is not among the visible ones.
+pub const INVALID_DEVICE: u32 = 101;
+
 /// What one code usually means.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,9 +41,19 @@ pub struct DriverError {
     /// Whether other faults look like it too.
     #[serde(default)]
     pub vague: bool,
+    /// Whether it is worth a word if only the driver's own log has it.
+    #[serde(default)]
+    pub telling: bool,
     /// Whether a program that gets it is itself at fault.
     #[serde(default)]
     pub own: bool,
+}
+
+impl DriverError {
+    /// The finding that it is when a program gets it.
+    pub fn code(&self) -> Code {
+        if self.own { Code::ProgramError } else { self.finding }
+    }
 }
 
 /// Every error that a set-up can cause, by its number.

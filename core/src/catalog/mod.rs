@@ -17,7 +17,7 @@ mod wordings;
 pub use builds::{KnownBuild, known_builds};
 pub use compiler_wheels::compiler_wheel;
 pub use conventions::{Conventions, conventions, gpu_twin_of, is_cpu_fallback};
-pub use errors::{DriverError, driver_error, driver_errors};
+pub use errors::{DriverError, INVALID_DEVICE, NO_DEVICE, driver_error, driver_errors};
 pub use frameworks::{
     Finder, Framework, Opening, Weight, framework, framework_of_symbol, framework_providing,
     is_cuda_or_framework, is_framework_import,

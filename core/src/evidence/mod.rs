@@ -1,6 +1,7 @@
 //! All that a command has gathered, made ready for the one diagnosis.
 
 mod available;
+mod driver;
 mod fold;
 mod logged;
 mod need;
@@ -10,13 +11,14 @@ mod wrong_copy;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+pub use driver::{DriverUser, names_no_gpu};
 pub use source::{LoadSource, plain_requests};
 
 use self::unreached::UnreachedLoads;
 use crate::host::{Environment, Machine};
 use crate::loader::{Change, Loader};
 use crate::logs::{Log, LoggedHost};
-use crate::model::{Basis, DriverVersion, Ending, FilePath, Process, Request, Status};
+use crate::model::{Basis, Ending, FilePath, Process, Request};
 use crate::predict::{Build, Conflict, Staged};
 use crate::smoke::Probe;
 use crate::trace::Untraced;
@@ -177,7 +179,7 @@ impl<'a> Evidence<'a> {
 
     /// Takes in what the driver said of itself and of the GPUs.
     pub fn hear_driver(&mut self, probe: Probe) {
-        self.machine.take_gpus(&probe.gpus);
+        self.machine.take_gpus(&probe.unhidden.as_deref().unwrap_or(&probe).gpus);
         self.machine.summary.driver_cuda = probe.cuda.or(self.machine.summary.driver_cuda);
         let loaded = probe.library.as_ref().map(|path| self.loader.files.tidy(path));
         for request in &mut self.requests {
@@ -223,15 +225,6 @@ impl<'a> Evidence<'a> {
     pub fn variable(&self, request: &Request, name: &str) -> Option<&str> {
         let value = self.process_of(request)?.environment.get(name)?;
         (!value.is_empty()).then_some(value)
-    }
-
-    /// The version of the driver library that is, or would be, in use.
-    pub fn driver(&self) -> Option<DriverVersion> {
-        let request =
-            self.requests.iter().find(|it| it.family() == "cuda" && it.status == Status::Ok);
-        let loaded = request.and_then(|it| it.winner()?.version.as_ref()?.to_string().parse().ok());
-        let machine = self.machine.driver.clone();
-        if self.machine.is_assumed { machine.or(loaded) } else { loaded.or(machine) }
     }
 
     /// The files and the loader that the requests were resolved with.

@@ -126,6 +126,7 @@ impl LoadSource<'_> {
         let shell = &change.environment(shell);
         match self {
             Self::Driver(with_other_names) => {
+                let shell = &machine.environment_for_driver(shell);
                 let mut requests = plain_requests(loader, shell, "libcuda.so.1");
                 if !with_other_names {
                     return requests;

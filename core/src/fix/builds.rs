@@ -14,8 +14,7 @@ pub(super) fn suitable(planner: &FixPlanner, build: &Build) -> PlannedFix {
     let name = build.framework.map_or(&build.name, |framework| &framework.name);
     // The table of builds is for x86-64.
     if machine.summary.architecture == "x86_64"
-        && let Some(known) =
-            compat::newest_build(name, planner.evidence.driver().as_ref(), gpu, None)
+        && let Some(known) = compat::newest_build(name, driver_version(planner).as_ref(), gpu, None)
     {
         let pip = Pip::of(machine.python_of(&build.site));
         return PlannedFix::new(
@@ -43,12 +42,15 @@ pub(super) fn with_cuda(
     let evidence = planner.evidence;
     let others =
         evidence.builds.iter().filter(|it| it.uses_cuda).filter_map(|it| Some(it.cuda?.major));
-    let wanted =
-        match compat::newest_build(&framework.name, evidence.driver().as_ref(), None, others.max())
-        {
-            Some(known) => known.pinned(),
-            None => framework.gpu_build.clone()?,
-        };
+    let wanted = match compat::newest_build(
+        &framework.name,
+        driver_version(planner).as_ref(),
+        None,
+        others.max(),
+    ) {
+        Some(known) => known.pinned(),
+        None => framework.gpu_build.clone()?,
+    };
     let mut actions = Vec::new();
     // The two builds have the same files, so the old one must go first. A plug-in only adds some.
     if let Some(old) = installed
@@ -109,4 +111,8 @@ pub(super) fn only_one(
         Action::PipInstall(pip, PipMode::Alone, vec![format!("{}=={}", keep.name, keep.version)]),
     ];
     PlannedFix::new(format!("Uninstall both, and install {} alone", keep.name), actions)
+}
+
+fn driver_version(planner: &FixPlanner) -> Option<crate::model::DriverVersion> {
+    planner.evidence.driver()?.equivalent_version()
 }

@@ -35,7 +35,7 @@ pub(super) fn install(machine: &Machine, requests: &[&Request]) -> PlannedFix {
             "Set services.xserver.videoDrivers = [ \"nvidia\" ] and hardware.graphics.enable \
              = true, and rebuild",
         )
-    } else if platform.container {
+    } else if machine.is_container_like() {
         let options = if needs_video { "-e NVIDIA_DRIVER_CAPABILITIES=all " } else { "" };
         PlannedFix::advice(format!(
             "On the host, start the container with `docker run {options}--gpus all`, or with `--nv` for Apptainer. \
@@ -92,6 +92,9 @@ pub(super) fn upgrade(machine: &Machine, cuda: CudaVersion) -> PlannedFix {
         .map(|branch| format!(" to {branch} or later"))
         .unwrap_or_default();
     match platform.family {
+        _ if platform.jetson => {
+            PlannedFix::advice(format!("Upgrade to a JetPack that has CUDA {}", cuda.major))
+        }
         _ if platform.wsl => {
             PlannedFix::advice(format!("Upgrade the NVIDIA driver in Windows{wanted}"))
         }

@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::files::Files;
 use crate::model::{DriverVersion, FilePath, Gpu};
 
+const UVM_NODE: &str = "/dev/nvidia-uvm";
 const NVIDIA: &str = "0x10de";
 /// A display controller, which leaves out a card's audio.
 const CLASS_GPU: &str = "0x03";
@@ -32,6 +33,10 @@ pub struct Devices {
     pub gpus: Vec<Gpu>,
     /// The version of the loaded `nvidia` module.
     pub module: Option<DriverVersion>,
+    /// Whether that module is loaded. A sandbox such as gVisor shows it, and not its version.
+    pub is_running: bool,
+    /// Whether the bus has GPUs of the driver's that we are not shown, as in a container.
+    pub is_partial: bool,
     /// Whether the `nvidia_uvm` module is loaded.
     pub has_uvm_module: bool,
     /// The device files that CUDA needs and that are not there.
@@ -51,6 +56,11 @@ pub struct Devices {
 }
 
 impl Devices {
+    /// Whether a device file is missing without which no GPU is seen at all.
+    pub fn lacks_gpu_nodes(&self) -> bool {
+        self.missing_nodes.iter().any(|node| *node != UVM_NODE)
+    }
+
     pub(super) fn read(files: &Files) -> Self {
         let bus = files.list("/sys/bus/pci/devices");
         let of_class = |class: &'static str| {
@@ -66,9 +76,18 @@ impl Devices {
         };
         let mut gpus: Vec<Gpu> =
             of_class(CLASS_GPU).map(|device| gpu(files, device, driver(device))).collect();
+        let known = files.list("/proc/driver/nvidia/gpus");
+        // A container sees its host's bus, and the driver's entries for its own GPUs only.
+        let is_withheld = |gpu: &Gpu| {
+            let is_listed = known
+                .iter()
+                .any(|folder| gpu.bus.as_ref().is_some_and(|bus| folder.ends_with(bus)));
+            gpu.kernel_driver.as_deref() == Some("nvidia") && !known.is_empty() && !is_listed
+        };
+        let is_partial = gpus.iter().any(is_withheld);
+        gpus.retain(|gpu| !is_withheld(gpu));
         // A sandbox may show the driver's own list and no bus.
         if gpus.is_empty() {
-            let known = files.list("/proc/driver/nvidia/gpus");
             gpus =
                 known.iter().map(|folder| gpu(files, folder, Some("nvidia".to_owned()))).collect();
         }
@@ -98,15 +117,15 @@ impl Devices {
             files.text(name).is_some_and(|it| it.starts_with("nv-fabricmanage"))
         };
         let mut secure_boot = files.glob("/sys/firmware/efi/efivars", "SecureBoot-*").into_iter();
-        let mut missing_nodes: Vec<_> = ["/dev/nvidiactl", "/dev/nvidia-uvm"]
-            .into_iter()
-            .filter(|it| !files.exists(it))
-            .collect();
+        let mut missing_nodes: Vec<_> =
+            ["/dev/nvidiactl", UVM_NODE].into_iter().filter(|it| !files.exists(it)).collect();
         missing_nodes.extend((!has_node).then_some("/dev/nvidia0"));
         Self {
             presence,
             gpus,
             module: module_version(files),
+            is_running: files.exists("/proc/driver/nvidia") || files.exists("/sys/module/nvidia"),
+            is_partial,
             has_uvm_module: files.exists("/sys/module/nvidia_uvm")
                 || files
                     .text("/proc/modules")

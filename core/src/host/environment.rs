@@ -7,6 +7,9 @@ use cudatrace_event::{RANK_VARIABLES, REPORTED_VARIABLES};
 
 use crate::model::text_of;
 
+/// The variable that says which GPUs a process may see.
+pub const DEVICE_VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
+
 /// What a process starts with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Environment {

@@ -63,6 +63,19 @@ impl LoaderSetup {
             glibc,
         }
     }
+
+    /// Where `interpreter` looks last, if it is a glibc loader that does not read this system's cache,
+    /// as those of Nix and Gentoo Prefix do not.
+    pub fn folders_of_other(&self, files: &Files, interpreter: &Path) -> Option<Vec<PathBuf>> {
+        if interpreter == self.interpreter {
+            return None;
+        }
+        let real = files.canonical(interpreter)?;
+        let image = files.read(&real).ok()?;
+        let has = |text: &[u8]| memmem::find(&image, text).is_some();
+        (has(b"/ld.so.cache\0") && !has(b"\0/etc/ld.so.cache\0"))
+            .then(|| vec![real.with_file_name("")])
+    }
 }
 
 /// The loader holds them as a run of strings that each end in a slash.

@@ -23,7 +23,7 @@ use std::path::{Path, PathBuf};
 pub use compilers::{Compilers, Toolkit};
 pub use devices::{Devices, Presence};
 pub use distribution::{Distribution, Installed, WheelSource, is_library_name, normalise};
-pub use environment::Environment;
+pub use environment::{DEVICE_VARIABLE, Environment};
 pub use loader_cache::LoaderCache;
 pub use loader_setup::LoaderSetup;
 pub use overlaps::Overlap;
@@ -88,15 +88,20 @@ impl Machine {
                 hints.pythons.push(foreign);
             }
         }
-        let (platform, devices) = (Platform::read(files), Devices::read(files));
+        let (mut platform, devices) = (Platform::read(files), Devices::read(files));
         let overlaps =
             hints.pythons.iter_mut().flat_map(|it| overlaps::settle(files, it)).collect();
         let libraries = inventory::take(files, setup, &hints);
-        let driver = devices.module.clone().or_else(|| {
-            let mut copies = libraries.iter().filter(|it| it.soname == "libcuda.so.1");
-            let installed = copies.find(|it| it.unusable.is_none() && !is_compat(&it.path))?;
-            installed.version.as_ref()?.to_string().parse().ok()
+        // Under WSL a copy with a version is a Linux package's, and not the driver.
+        let installed = libraries.iter().find(|copy| {
+            let is_driver = copy.soname == "libcuda.so.1" && copy.unusable.is_none();
+            is_driver && !is_compat(&copy.path) && !platform.wsl
         });
+        let installed = installed.and_then(|copy| copy.version.as_ref()?.to_string().parse().ok());
+        let driver = devices.module.clone().or(installed);
+        // A Jetson's versions are not those of our tables.
+        let listed = if platform.jetson { None } else { driver.as_ref() };
+        platform.container |= devices.is_partial;
         let summary = Host {
             name: platform.host_name.clone(),
             system: platform.title.clone(),
@@ -104,7 +109,7 @@ impl Machine {
             glibc: setup.glibc.clone(),
             container: platform.container,
             wsl: platform.wsl,
-            driver_cuda: driver.as_ref().and_then(catalog::cuda_of_driver),
+            driver_cuda: listed.and_then(catalog::cuda_of_driver),
             driver: driver.clone(),
             gpus: devices.gpus.clone(),
             python: hints.pythons.first().and_then(|it| Some(it.interpreter.clone()?.into())),
@@ -159,6 +164,26 @@ impl Machine {
             }
         }
         self.summary.gpus.clone_from(&self.devices.gpus);
+    }
+
+    /// Whether it is a container, or has a running module and nothing else of the driver, which is
+    /// how one without any mark looks.
+    pub fn is_container_like(&self) -> bool {
+        let has_libraries = self.libraries.iter().any(|it| catalog::is_driver(&it.soname));
+        self.platform.container
+            || self.devices.is_running && self.devices.lacks_gpu_nodes() && !has_libraries
+    }
+
+    /// The variables with which a program of this system's own asks for the driver. On NixOS each has
+    /// the driver's folder as its RUNPATH.
+    pub fn environment_for_driver(&self, shell: &Environment) -> Environment {
+        let mut environment = shell.clone();
+        if self.platform.family == Family::Nix {
+            let folders = shell.folders("LD_LIBRARY_PATH").chain([places::NIX_DRIVER.into()]);
+            let path = std::env::join_paths(folders).unwrap_or_default();
+            environment.variables.insert("LD_LIBRARY_PATH".into(), path);
+        }
+        environment
     }
 
     /// Every copy of the library that `name` means, of any version.

@@ -34,9 +34,12 @@ const IN_TOOLKIT: &[&str] = &[
 const IN_SYSTEM: &[&str] =
     &["nvidia", "nvidia/current", "tegra", "stubs", "nvshmem/*", "libcu[st]*/*"];
 
+pub(super) const NIX_DRIVER: &str = "/run/opengl-driver/lib";
+
 const ELSEWHERE: &[&str] = &[
     "usr/local/lib",
     "usr/local/lib64",
+    "usr/lib64-nvidia",
     "usr/lib/wsl/lib",
     "usr/local/nvidia/lib64",
     ".singularity.d/libs",

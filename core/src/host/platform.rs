@@ -59,8 +59,14 @@ impl Platform {
             "nixos" => Some(Family::Nix),
             _ => None,
         });
-        let markers =
-            ["/.dockerenv", "/run/.containerenv", "/.singularity.d", "/run/secrets/kubernetes.io"];
+        let markers = [
+            "/.dockerenv",
+            "/run/.containerenv",
+            "/.singularity.d",
+            "/run/secrets/kubernetes.io",
+            "/run/systemd/container",
+            "/dev/.lxc",
+        ];
         let kernel = files.text("/proc/sys/kernel/osrelease").unwrap_or_default();
         let sources = ["etc/apt/sources.list.d/cuda*", "etc/yum.repos.d/cuda*"];
         Self {

@@ -43,6 +43,8 @@ pub struct Process<'a> {
     /// The working directory, from which relative entries are taken.
     pub directory: PathBuf,
     library_path: SearchPath,
+    /// Where the program's own loader looks last, if it knows nothing of the system's libraries.
+    own_defaults: Option<SearchPath>,
     pub(super) objects: Vec<Object>,
     by_name: HashMap<OsString, ObjectId>,
     by_file: HashMap<FileId, ObjectId>,
@@ -67,6 +69,7 @@ impl<'a> Process<'a> {
             loader,
             directory: environment.directory.clone(),
             library_path: loader.search_path(environment.value("LD_LIBRARY_PATH"), b":;", origin),
+            own_defaults: None,
             objects: Vec::new(),
             by_name: HashMap::new(),
             by_file: HashMap::new(),
@@ -80,6 +83,8 @@ impl<'a> Process<'a> {
         let interpreter = binary.as_ref().and_then(|it| it.elf.interpreter.clone());
         let interpreter =
             interpreter.map_or_else(|| loader.setup.interpreter.clone(), PathBuf::from);
+        process.own_defaults =
+            loader.setup.folders_of_other(loader.files, &interpreter).map(Into::into);
         process.add(program, binary, None);
         process.adopt(&interpreter);
         let mut load = Load::new(ObjectId::PROGRAM);
@@ -302,7 +307,8 @@ impl<'a> Process<'a> {
         let inherited = inherited.into_iter().filter(|_| caller.runpath.is_none());
         let skips_default_folders =
             caller.binary.as_ref().is_some_and(|it| it.elf.skips_default_folders);
-        let defaults = SearchStep::Folders(Rule::Default, &self.loader.setup.default_folders);
+        let folders = self.own_defaults.as_deref().unwrap_or(&self.loader.setup.default_folders);
+        let defaults = SearchStep::Folders(Rule::Default, folders);
         inherited
             .map(|id| SearchStep::Folders(Rule::Rpath, &self.objects[id.0].rpath))
             .chain([SearchStep::Folders(Rule::LdLibraryPath, &self.library_path)])
@@ -312,7 +318,9 @@ impl<'a> Process<'a> {
                     .as_deref()
                     .map(|folders| SearchStep::Folders(Rule::Runpath, folders)),
             )
-            .chain([SearchStep::Cache { skips_default_folders }])
+            .chain(
+                self.own_defaults.is_none().then_some(SearchStep::Cache { skips_default_folders }),
+            )
             .chain((!skips_default_folders).then_some(defaults))
     }
 

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 
 use self::lines::Line;
-use crate::catalog::{self, Meaning, Wording};
+use crate::catalog::{self, DriverError, Meaning, Wording};
 use crate::model::without_secrets;
 
 /// A job's ranks repeat one line thousands of times.
@@ -187,5 +187,19 @@ impl Clue {
     /// What a group of its pattern matched.
     pub fn get(&self, group: &str) -> Option<&str> {
         self.groups.get(group).map(String::as_str)
+    }
+
+    /// The CUDA error that it gives by its name, its words or its number, if a set-up can cause that.
+    pub fn error(&self) -> Option<(u32, &'static DriverError)> {
+        let mut errors = catalog::driver_errors().iter().map(|(code, error)| (*code, error));
+        if let Some(name) = self.get("name") {
+            return errors.find(|(_, error)| {
+                let mut names = error.says.iter().chain([&error.name, &error.runtime]);
+                names.any(|known| known.eq_ignore_ascii_case(name))
+            });
+        }
+        let number = self.get("number")?.parse().ok()?;
+        let current = errors.clone().find(|(code, _)| *code == number);
+        current.or_else(|| errors.find(|(_, error)| error.was == Some(number)))
     }
 }

@@ -300,6 +300,9 @@ pub struct Process {
     /// Those of them that it removed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub removed: Vec<String>,
+    /// Those variables as they were when it started the driver, if it was seen to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub started_driver_with: Option<BTreeMap<String, String>>,
     /// The process whose requests stand for its own. Past the first 100 that did the very same,
     /// processes have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]

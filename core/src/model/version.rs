@@ -125,6 +125,10 @@ impl DriverVersion {
 
     /// Whether it is older than `other` in the fields that both give.
     pub fn is_before(&self, other: &Self) -> bool {
+        // A Jetson gives only its branch, as in 580.00.
+        if self.0.numbers()[1..] == [0] {
+            return self.branch() < other.branch();
+        }
         self < other && !self.0.agrees_with(&other.0)
     }
 }

@@ -30,7 +30,8 @@ pub(super) fn describe(evidence: &Evidence, system: &TargetSystem) -> Option<Pro
     let has_driver =
         evidence.requests.iter().any(|it| it.name == "libcuda.so.1" && it.status == Status::Ok);
     let can_ask = has_driver && system.is_here && !evidence.machine.is_assumed;
-    can_ask.then(|| Prober { environment: evidence.shell, timeout: TIMEOUT }.describe())
+    let environment = &evidence.machine.environment_for_driver(evidence.shell);
+    can_ask.then(|| Prober { environment, timeout: TIMEOUT }.describe())
 }
 
 /// Runs the checks of `smoke`, with the libraries that the requests of `evidence` chose.
@@ -38,7 +39,8 @@ pub(super) fn exercise(smoke: &Smoke, evidence: &Evidence) -> Probe {
     let choose = |stem| choose(stem, evidence);
     let libraries =
         Libraries { cublas: choose("cublas"), nvrtc: choose("nvrtc"), cudnn: choose("cudnn") };
-    let prober = Prober { environment: evidence.shell, timeout: smoke.timeout };
+    let environment = &evidence.machine.environment_for_driver(evidence.shell);
+    let prober = Prober { environment, timeout: smoke.timeout };
     prober.exercise(smoke.device, &libraries, &smoke.folder)
 }
 

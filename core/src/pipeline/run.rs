@@ -92,7 +92,7 @@ fn ask_driver(trace: &Trace, evidence: &Evidence) -> Option<Probe> {
     }
     let image = trace.images.iter().rfind(|image| Some(image.process) == request.process)?;
     // The shim records only some variables, and the driver reads others too.
-    let mut environment = image.final_environment();
+    let mut environment = image.environment_for_driver();
     for (name, value) in &evidence.shell.variables {
         if !REPORTED_VARIABLES.iter().any(|recorded| name == recorded) {
             environment.variables.entry(name.clone()).or_insert_with(|| value.clone());

@@ -5,6 +5,7 @@ mod protocol;
 pub mod tool;
 pub mod worker;
 
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
@@ -15,7 +16,8 @@ use std::time::Duration;
 pub use protocol::{Failure, Libraries, Task};
 use protocol::{Message, Step, WorkerRequest};
 
-use crate::host::Environment;
+use crate::catalog::{INVALID_DEVICE, NO_DEVICE};
+use crate::host::{DEVICE_VARIABLE, Environment};
 use crate::model::{Check, CheckResult, CudaVersion, FilePath, Gpu};
 
 /// The name by which our binary knows that it is to be the child.
@@ -36,6 +38,10 @@ pub struct Probe {
     pub count: Option<u32>,
     /// Those that were described.
     pub gpus: Vec<Gpu>,
+    /// Those on which the compute mode forbids all use, by their index.
+    pub prohibited: Vec<u32>,
+    /// What it answered without `CUDA_VISIBLE_DEVICES`, if with that it had no GPU.
+    pub unhidden: Option<Box<Probe>>,
 }
 
 /// How to start the child.
@@ -51,6 +57,18 @@ impl Prober<'_> {
     pub fn describe(&self) -> Probe {
         let mut probe = Probe::default();
         self.run(&WorkerRequest { task: Task::Describe, links: None }, &mut probe);
+        self.ask_again_unhidden(probe)
+    }
+
+    /// Only the driver knows all the ways in which that variable can name no GPU.
+    fn ask_again_unhidden(&self, mut probe: Probe) -> Probe {
+        let mut environment = self.environment.clone();
+        if !probe.has_gpu()
+            && matches!(probe.error(), Some(NO_DEVICE | INVALID_DEVICE))
+            && environment.variables.remove(OsStr::new(DEVICE_VARIABLE)).is_some()
+        {
+            probe.unhidden = Some(Prober { environment: &environment, ..*self }.describe().into());
+        }
         probe
     }
 
@@ -63,7 +81,7 @@ impl Prober<'_> {
             self.run(&WorkerRequest { task, links: Some(links.to_owned()) }, &mut probe);
             next += 1;
             if device.is_some() || probe.count.is_none_or(|count| next >= count) {
-                return probe;
+                return self.ask_again_unhidden(probe);
             }
         }
     }
@@ -80,6 +98,7 @@ impl Prober<'_> {
                 Message::Driver { library, cuda } => (probe.library, probe.cuda) = (library, cuda),
                 Message::Count(count) => probe.count = Some(count),
                 Message::Gpu(gpu) => probe.gpus.push(gpu),
+                Message::Prohibited(index) => probe.prohibited.push(index),
                 Message::End(check, failure) => {
                     steps.retain(|step| Some(step) != current.as_ref());
                     current = None;
@@ -159,10 +178,7 @@ impl Prober<'_> {
                 Err(RecvTimeoutError::Timeout) => {
                     let _ = child.kill();
                     let _ = thread().spawn(move || child.wait());
-                    return Err(Failure::Died(format!(
-                        "hung, and was ended after {} s",
-                        self.timeout.as_secs()
-                    )));
+                    return Err(Failure::Hung(self.timeout.as_secs()));
                 }
                 Err(RecvTimeoutError::Disconnected) => break,
             }

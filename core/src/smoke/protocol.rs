@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use crate::catalog;
-use crate::model::{Check, CheckKind, CudaVersion, FilePath, Gpu};
+use crate::model::{Check, CheckKind, ComputeCapability, CudaVersion, FilePath, Gpu};
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct WorkerRequest {
@@ -75,6 +75,7 @@ pub(super) enum Message {
     Driver { library: Option<FilePath>, cuda: Option<CudaVersion> },
     Count(u32),
     Gpu(Gpu),
+    Prohibited(u32),
 }
 
 /// Why a check failed.
@@ -110,7 +111,13 @@ pub enum Failure {
     /// All went well, and the answer is wrong.
     #[error("{0}")]
     Wrong(String),
-    /// The child crashed or hung.
+    /// A compiler of this CUDA no longer knows the GPU.
+    #[error("CUDA {0} has dropped this GPU, {1}")]
+    GpuDropped(CudaVersion, ComputeCapability),
+    /// The child was silent for this many seconds.
+    #[error("it hung, and was ended after {0} s")]
+    Hung(u64),
+    /// The child crashed.
     #[error("it {0}")]
     Died(String),
 }

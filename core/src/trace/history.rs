@@ -9,7 +9,7 @@ use cudatrace_event::{Event, REPORTED_VARIABLES, Record};
 
 use crate::catalog;
 use crate::host::Environment;
-use crate::model::text_of;
+use crate::model::{Soname, text_of};
 
 /// One program in one process. An exec begins a new one.
 #[derive(Default)]
@@ -26,6 +26,10 @@ pub struct Image {
     pub environment: Environment,
     /// The variables that it set itself later, or removed.
     pub changed: BTreeMap<&'static str, Option<OsString>>,
+    /// Its variables when it started the driver, if it was seen to.
+    pub at_driver_start: Option<Environment>,
+    /// The `libcuda` that it has loaded.
+    pub driver: Option<PathBuf>,
     /// Whether the shim spoke from it.
     pub traced: bool,
     /// Whether it was meant to: its parent passed our variables on.
@@ -82,15 +86,8 @@ impl Image {
         invocation: PathBuf,
         mut environment: Environment,
     ) -> Self {
-        let (ours, theirs) = super::preloads(&environment);
-        let preloaded =
-            !ours.is_empty() && !environment.value(cudatrace_event::LOG_VARIABLE).is_empty();
-        match theirs.join(&b':') {
-            theirs if theirs.is_empty() => environment.variables.remove(OsStr::new("LD_PRELOAD")),
-            theirs => {
-                environment.variables.insert("LD_PRELOAD".into(), OsStr::from_bytes(&theirs).into())
-            }
-        };
+        let preloaded = remove_shim(&mut environment)
+            && !environment.value(cudatrace_event::LOG_VARIABLE).is_empty();
         Self { process, parent, invocation, environment, preloaded, ..Self::default() }
     }
 
@@ -136,6 +133,9 @@ impl Image {
         let thread = record.thread;
         match record.event {
             Event::Loaded { base, dynamic } => {
+                if Soname::family(&text.to_string_lossy()) == "cuda" {
+                    self.driver = Some(self.environment.directory.join(&text));
+                }
                 self.present.insert(dynamic, self.objects.len());
                 self.objects.push(Object { name: text, base, left: None });
             }
@@ -198,6 +198,7 @@ impl Image {
             Event::Started { .. }
             | Event::Forked { .. }
             | Event::Executing { .. }
+            | Event::DriverStarting
             | Event::ShellCutOff => {}
         }
         false
@@ -209,8 +210,11 @@ impl Image {
         }
     }
 
-    /// Its variables, with the changes that it made to them.
-    pub fn final_environment(&self) -> Environment {
+    /// Its variables when it started the driver or, if that was not seen, at its end.
+    pub fn environment_for_driver(&self) -> Environment {
+        if let Some(environment) = &self.at_driver_start {
+            return environment.clone();
+        }
         let mut environment = self.environment.clone();
         for (name, value) in &self.changed {
             match value {
@@ -233,6 +237,18 @@ impl Image {
             call.after.get_or_insert(self.objects.len());
         }
     }
+}
+
+/// Takes our shim out of `LD_PRELOAD`, and says whether it was there.
+pub(super) fn remove_shim(environment: &mut Environment) -> bool {
+    let (ours, theirs) = super::preloads(environment);
+    let (had_shim, theirs) = (!ours.is_empty(), theirs.join(&b':'));
+    if theirs.is_empty() {
+        environment.variables.remove(OsStr::new("LD_PRELOAD"));
+    } else {
+        environment.variables.insert("LD_PRELOAD".into(), OsStr::from_bytes(&theirs).into());
+    }
+    had_shim
 }
 
 impl Call {

@@ -121,6 +121,14 @@ impl Trace {
                 }
             }
             Event::ShellCutOff => self.has_cut_off_shell = true,
+            Event::DriverStarting => {
+                if let Some(image) = index.map(|index| &mut self.images[index]) {
+                    let mut environment =
+                        Environment::parse(image.environment.directory.clone(), fields);
+                    history::remove_shim(&mut environment);
+                    image.at_driver_start = Some(environment);
+                }
+            }
             _ => {
                 let Some(index) = index else { return false };
                 // An image that goes on speaking after an exec is one whose exec failed.

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use super::history::Call;
 use super::{Image, Obstacle, Trace, Untraced, silent, twins};
 use crate::catalog;
+use crate::host::Environment;
 use crate::loader::{Change, Load, Loader, ObjectId, Outcome, Process};
 use crate::model::{self, Basis, Fault, FilePath, Request, Soname, Status, text_of};
 
@@ -96,6 +97,7 @@ fn describe(image: &Image, program: FilePath) -> model::Process {
         rank,
         job_size,
         environment: image.environment.reported(),
+        started_driver_with: image.at_driver_start.as_ref().map(Environment::reported),
         ..model::Process::default()
     };
     for (name, value) in &image.changed {

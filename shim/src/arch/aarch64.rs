@@ -1,6 +1,10 @@
 use core::arch::{asm, naked_asm};
 
-pub(super) const ARGUMENT_REGISTERS: usize = 8;
+use crate::format::Arguments;
+
+pub(crate) const ARGUMENT_REGISTERS: usize = 8;
+/// The trampoline's frame above its link record, in words.
+pub(super) const FIRST_ON_STACK: usize = 28;
 
 /// The body of an exported function: names its hook and joins the trampoline.
 macro_rules! enter {
@@ -51,10 +55,10 @@ pub(crate) use {enter, indirect, weak_address};
 pub(crate) unsafe extern "C" fn trampoline() {
     naked_asm!(
         ".cfi_startproc",
-        "stp x29, x30, [sp, #-112]!",
-        ".cfi_def_cfa_offset 112",
-        ".cfi_offset x29, -112",
-        ".cfi_offset x30, -104",
+        "stp x29, x30, [sp, #-240]!",
+        ".cfi_def_cfa_offset 240",
+        ".cfi_offset x29, -240",
+        ".cfi_offset x30, -232",
         "mov x29, sp",
         "stp x30, xzr, [sp, #16]",
         "stp x0, x1, [sp, #32]",
@@ -62,6 +66,11 @@ pub(crate) unsafe extern "C" fn trampoline() {
         "stp x4, x5, [sp, #64]",
         "stp x6, x7, [sp, #80]",
         "str x9, [sp, #96]",
+        // A variadic function such as `printf` takes floating-point arguments too.
+        "stp q0, q1, [sp, #112]",
+        "stp q2, q3, [sp, #144]",
+        "stp q4, q5, [sp, #176]",
+        "stp q6, q7, [sp, #208]",
         "add x0, sp, #16",
         "mov x1, x9",
         "bl {before}",
@@ -72,9 +81,13 @@ pub(crate) unsafe extern "C" fn trampoline() {
         "ldp x2, x3, [sp, #48]",
         "ldp x4, x5, [sp, #64]",
         "ldp x6, x7, [sp, #80]",
+        "ldp q0, q1, [sp, #112]",
+        "ldp q2, q3, [sp, #144]",
+        "ldp q4, q5, [sp, #176]",
+        "ldp q6, q7, [sp, #208]",
         "cbnz x9, 2f",
         ".cfi_remember_state",
-        "ldp x29, x30, [sp], #112",
+        "ldp x29, x30, [sp], #240",
         ".cfi_def_cfa_offset 0",
         ".cfi_restore x29",
         ".cfi_restore x30",
@@ -87,7 +100,7 @@ pub(crate) unsafe extern "C" fn trampoline() {
         "ldr x1, [sp, #96]",
         "bl {after}",
         "ldr x0, [sp, #24]",
-        "ldp x29, x30, [sp], #112",
+        "ldp x29, x30, [sp], #240",
         ".cfi_def_cfa_offset 0",
         ".cfi_restore x29",
         ".cfi_restore x30",
@@ -96,6 +109,29 @@ pub(crate) unsafe extern "C" fn trampoline() {
         before = sym crate::hooks::before,
         after = sym crate::hooks::after,
     )
+}
+
+/// # Safety
+/// `list` is the address of a `va_list`, as which it is passed. It is only read.
+pub(crate) unsafe fn arguments_of_list(list: usize) -> Arguments {
+    /// The offsets count up to 0, from below the end of the saved registers.
+    #[repr(C)]
+    struct List {
+        stack: *const usize,
+        integers_end: *const usize,
+        floats_end: usize,
+        integer_offset: i32,
+        float_offset: i32,
+    }
+    // SAFETY: by the caller's promise.
+    let list = unsafe { &*(list as *const List) };
+    let integers_left = list.integer_offset.min(0).unsigned_abs() as usize / 8;
+    Arguments {
+        registers: list.integers_end.wrapping_sub(integers_left),
+        integers_left,
+        floats_left: list.float_offset.min(0).unsigned_abs() as usize / 16,
+        stack: list.stack,
+    }
 }
 
 /// The thread pointer, which tells live threads apart without a system call.

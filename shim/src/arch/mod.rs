@@ -21,7 +21,6 @@ pub(crate) struct Call(*mut usize);
 const CALLER: usize = 0;
 const RESULT: usize = 1;
 const FIRST_IN_REGISTER: usize = 2;
-const FIRST_ON_STACK: usize = 12;
 
 impl Call {
     /// The address that it returns to.
@@ -50,7 +49,7 @@ impl Call {
         unsafe { self.slot(index).write(value) };
     }
 
-    fn slot(self, index: usize) -> *mut usize {
+    pub(crate) fn slot(self, index: usize) -> *mut usize {
         self.0.wrapping_add(match index.checked_sub(ARGUMENT_REGISTERS) {
             None => FIRST_IN_REGISTER + index,
             Some(on_stack) => FIRST_ON_STACK + on_stack,

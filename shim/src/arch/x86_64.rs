@@ -1,6 +1,10 @@
 use core::arch::{asm, naked_asm};
 
-pub(super) const ARGUMENT_REGISTERS: usize = 6;
+use crate::format::Arguments;
+
+pub(crate) const ARGUMENT_REGISTERS: usize = 6;
+/// The trampoline's frame and the return address, in words.
+pub(super) const FIRST_ON_STACK: usize = 28;
 
 /// The body of an exported function: names its hook and joins the trampoline.
 macro_rules! enter {
@@ -50,9 +54,9 @@ pub(crate) use {enter, indirect, weak_address};
 pub(crate) unsafe extern "C" fn trampoline() {
     naked_asm!(
         ".cfi_startproc",
-        "sub rsp, 88",
-        ".cfi_def_cfa_offset 96",
-        "mov r10, [rsp + 88]",
+        "sub rsp, 216",
+        ".cfi_def_cfa_offset 224",
+        "mov r10, [rsp + 216]",
         "mov [rsp], r10",
         "mov [rsp + 16], rdi",
         "mov [rsp + 24], rsi",
@@ -63,6 +67,10 @@ pub(crate) unsafe extern "C" fn trampoline() {
         // A variadic function such as `execl` takes a count in al.
         "mov [rsp + 64], rax",
         "mov [rsp + 72], r11",
+        // One such as `printf` takes floating-point arguments too.
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
+        "movups [rsp + 80 + 16 * \\n], xmm\\n",
+        ".endr",
         "mov qword ptr [rsp + 8], 0",
         "mov rdi, rsp",
         "mov rsi, r11",
@@ -76,25 +84,49 @@ pub(crate) unsafe extern "C" fn trampoline() {
         "mov r8, [rsp + 48]",
         "mov r9, [rsp + 56]",
         "mov rax, [rsp + 64]",
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7",
+        "movups xmm\\n, [rsp + 80 + 16 * \\n]",
+        ".endr",
         "jnz 2f",
-        "add rsp, 88",
+        "add rsp, 216",
         ".cfi_def_cfa_offset 8",
         "jmp r11",
         "2:",
-        ".cfi_def_cfa_offset 96",
+        ".cfi_def_cfa_offset 224",
         "call r11",
         "mov [rsp + 8], rax",
         "mov rdi, rsp",
         "mov rsi, [rsp + 72]",
         "call {after}",
         "mov rax, [rsp + 8]",
-        "add rsp, 88",
+        "add rsp, 216",
         ".cfi_def_cfa_offset 8",
         "ret",
         ".cfi_endproc",
         before = sym crate::hooks::before,
         after = sym crate::hooks::after,
     )
+}
+
+/// # Safety
+/// `list` is a `va_list`, which is only read.
+pub(crate) unsafe fn arguments_of_list(list: usize) -> Arguments {
+    #[repr(C)]
+    struct List {
+        integer_offset: u32,
+        float_offset: u32,
+        stack: *const usize,
+        registers: *const usize,
+    }
+    // SAFETY: by the caller's promise.
+    let list = unsafe { &*(list as *const List) };
+    let used = list.integer_offset as usize / 8;
+    Arguments {
+        registers: list.registers.wrapping_add(used),
+        integers_left: ARGUMENT_REGISTERS.saturating_sub(used),
+        floats_left: 176_usize.saturating_sub(list.float_offset as usize) / 16,
+        stack: list.stack,
+    }
 }
 
 /// The thread pointer, which tells live threads apart without a system call.

@@ -1,6 +1,7 @@
 //! What compiling GPU code needs, and no trace of the loader shows.
 
 use super::Cause;
+use crate::catalog;
 use crate::compat;
 use crate::diagnose::{Diagnosis, Remedy};
 use crate::evidence::Evidence;
@@ -41,8 +42,11 @@ fn gcc_too_new<'a>(compilers: &Compilers) -> Option<Diagnosis<'a>> {
 
 fn toolkit_too_new<'a>(evidence: &Evidence, compilers: &Compilers) -> Option<Diagnosis<'a>> {
     let (cuda, driver) = (compilers.active()?.cuda?, evidence.driver()?);
-    let floor = compat::newer_driver_needed(&driver, cuda)?;
-    let summary = format!("driver {driver} cannot run what this nvcc builds");
+    if driver.runs(cuda) {
+        return None;
+    }
+    let floor = catalog::driver_floor(cuda)?;
+    let summary = format!("{driver} cannot run what this nvcc builds");
     let cause = format!("the toolkit is CUDA {cuda}, which needs driver {floor} or later");
     Some(warning(Code::DriverTooOld, summary, cause, Remedy::NewerDriver(cuda)))
 }

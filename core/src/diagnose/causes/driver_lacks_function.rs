@@ -27,7 +27,7 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
         "it calls {}, which {driver} does not have, and later drivers do",
         requests[0].refused_symbol()?
     );
-    let supported = evidence.driver().and_then(|it| catalog::cuda_of_driver(&it));
+    let supported = evidence.driver().and_then(|driver| driver.ceiling);
     let needed = evidence
         .builds
         .iter()

@@ -3,11 +3,12 @@
 use super::Cause;
 use crate::action::PlannedFix;
 use crate::catalog::{self, Meaning};
-use crate::compat::{self, DriverFit};
+use crate::compat::{self, Driver};
 use crate::diagnose::words::wanted_by;
 use crate::diagnose::{Diagnosis, Remedy};
-use crate::evidence::Evidence;
-use crate::model::{Code, CudaVersion, Need, Request, Severity, Status};
+use crate::evidence::{DriverUser, Evidence};
+use crate::model::{Code, CudaVersion, Need, Request, Severity, Status, Via};
+use crate::predict::Build;
 
 pub(super) const CAUSE: Cause = Cause {
     of_evidence: |evidence, found| {
@@ -16,52 +17,76 @@ pub(super) const CAUSE: Cause = Cause {
     ..Cause::NONE
 };
 
+/// A binary that is larger than this is not searched for the CUDA that built it.
+const LARGEST_SEARCHED: u64 = 128 << 20;
+
+/// Something that is built for a CUDA.
+struct User<'a> {
+    cuda: CudaVersion,
+    name: String,
+    build: Option<&'a Build>,
+}
+
 fn find<'a>(evidence: &'a Evidence<'a>) -> Option<Diagnosis<'a>> {
     let driver = evidence.driver()?;
-    let stated = evidence
-        .builds
-        .iter()
-        .filter_map(|build| Some((build.cuda?, build.title.clone(), Some(build))));
     let used =
         evidence.requests.iter().filter(|it| it.need == Need::Required && it.status == Status::Ok);
-    let used =
-        used.filter_map(|request| Some((release(request)?, wanted_by(evidence, &[request]), None)));
+    let libraries = used.filter_map(|request| {
+        Some(User { cuda: release(request)?, name: wanted_by(evidence, &[request]), build: None })
+    });
+    let packages = evidence.builds.iter().filter_map(|build| {
+        Some(User { cuda: build.cuda?, name: build.title.clone(), build: Some(build) })
+    });
     // Within one CUDA major, a package is named rather than a library that it uses.
-    let (cuda, user, build) = used
-        .chain(stated)
-        .max_by_key(|(cuda, _, build)| (cuda.major, build.is_some(), cuda.minor))?;
-    match compat::driver_fit(&driver, cuda) {
-        DriverFit::Runs => None,
-        DriverFit::RunsInPart { supported } => {
-            let summary = format!(
-                "{user} is built for CUDA {cuda}, and driver {driver} supports {supported} in full"
-            );
-            let cause = "it runs by minor-version compatibility; \
-                         only newer driver calls, and PTX that the driver must compile, will fail";
-            Some(Diagnosis::new(Code::DriverTooOld, Severity::Note, summary, cause))
-        }
-        DriverFit::TooOld { needs } => {
-            let ceiling = catalog::cuda_of_driver(&driver)
-                .map(|it| format!(", and this one stops at CUDA {it}"));
-            let summary = format!("driver {driver} is too old for {user}");
-            let cause = format!(
-                "it is built for CUDA {cuda}, which needs driver {needs} or later{}",
-                ceiling.unwrap_or_default()
-            );
-            let diagnosis = Diagnosis::new(Code::DriverTooOld, Severity::Error, summary, cause);
-            Some(diagnosis.with([Remedy::NewerDriver(cuda)]).with(build.map(Remedy::OtherBuild)))
-        }
+    let rank =
+        |it: &User| (!driver.runs(it.cuda), it.cuda.major, it.build.is_some(), it.cuda.minor);
+    let users = libraries.chain(packages).chain(static_runtime(evidence, &driver));
+    let User { cuda, name, build } = users.max_by_key(rank)?;
+    if driver.runs(cuda) {
+        let supported = driver.ceiling.filter(|it| *it < cuda && it.major == cuda.major)?;
+        let summary =
+            format!("{name} is built for CUDA {cuda}, and {driver} supports {supported} in full");
+        let cause = "it runs by minor-version compatibility; \
+                     only newer driver calls, and PTX that the driver must compile, will fail";
+        return Some(Diagnosis::new(Code::DriverTooOld, Severity::Note, summary, cause));
     }
+    let needs = match catalog::driver_floor(cuda) {
+        Some(floor) if !evidence.machine.platform.jetson => {
+            format!(", which needs driver {floor} or later")
+        }
+        _ => String::new(),
+    };
+    let ceiling = driver.ceiling.map(|it| format!(", and this one stops at CUDA {it}"));
+    let cause = format!("it is built for CUDA {cuda}{needs}{}", ceiling.unwrap_or_default());
+    let summary = format!("{driver} is too old for {name}");
+    let diagnosis = Diagnosis::new(Code::DriverTooOld, Severity::Error, summary, cause);
+    Some(diagnosis.with([Remedy::NewerDriver(cuda)]).with(build.map(Remedy::OtherBuild)))
+}
+
+/// nvcc links the runtime into a program, and that gives up on an old driver without starting it.
+/// The program's PTX tells which CUDA built it.
+fn static_runtime<'a>(evidence: &Evidence, driver: &Driver) -> Option<User<'a>> {
+    let DriverUser { process, request } = evidence.driver_user()?;
+    let (files, opener) = (evidence.loader().files, request.by.as_ref()?);
+    if request.process.is_none()
+        || request.via != Via::Dlopen
+        || process.started_driver_with.is_some()
+        || driver.runs(catalog::newest_cuda())
+        || catalog::is_cuda(&opener.name())
+        || files.size(opener)? > LARGEST_SEARCHED
+    {
+        return None;
+    }
+    let targets = files.contents(opener).ok()?.fatbins.targets();
+    let cuda = targets.into_iter().filter_map(compat::cuda_to_compile).max()?;
+    (!driver.runs(cuda)).then(|| User { cuda, name: wanted_by(evidence, &[request]), build: None })
 }
 
 /// The output of nvcc and of nvidia-smi, pasted together, shows two versions of CUDA.
 fn in_log<'a>(evidence: &Evidence, found: &[Diagnosis]) -> Option<Diagnosis<'a>> {
     let log = evidence.log.as_ref()?;
     let (toolkit, ceiling) = (log.host.toolkit?, log.host.ceiling?);
-    let runs = match &log.host.driver {
-        Some(driver) => compat::newer_driver_needed(driver, toolkit).is_none(),
-        None => compat::ceiling_admits(ceiling, toolkit),
-    };
+    let runs = Driver::new(log.host.driver.clone(), Some(ceiling))?.runs(toolkit);
     let mut diagnosis = if !runs {
         let driver = catalog::driver_floor(toolkit)
             .map_or("a newer one".to_owned(), |it| format!("{it} or later"));
@@ -96,9 +121,9 @@ fn in_log<'a>(evidence: &Evidence, found: &[Diagnosis]) -> Option<Diagnosis<'a>>
 /// The CUDA release of a toolkit library that is in use.
 fn release(request: &Request) -> Option<CudaVersion> {
     let identity = catalog::identify(&request.name)?;
-    let version = request
-        .winner()
-        .and_then(|copy| copy.version.as_ref())
-        .filter(|_| identity.component.key == "cudart");
-    version.map(CudaVersion::from).or(identity.cuda().map(|range| *range.start()))
+    let version = request.winner().and_then(|copy| copy.version.as_ref());
+    match version {
+        Some(version) if identity.component.key == "cudart" => Some(version.into()),
+        _ => identity.cuda().map(|range| *range.start()),
+    }
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Cause;
 use crate::action::PlannedFix;
-use crate::catalog::{self, DriverError, Meaning};
+use crate::catalog::{DriverError, Meaning};
 use crate::diagnose::Diagnosis;
 use crate::evidence::Evidence;
 use crate::logs::Clue;
@@ -12,37 +12,25 @@ use crate::model::{Code, Severity};
 
 pub(super) const CAUSE: Cause = Cause { of_evidence: find, ..Cause::NONE };
 
-fn identify(clue: &Clue) -> Option<(&'static u32, &'static DriverError)> {
-    let mut errors = catalog::driver_errors().iter();
-    match (clue.get("name"), clue.get("number").and_then(|it| it.parse::<u32>().ok())) {
-        (Some(name), _) => errors.find(|(_, it)| {
-            it.says.iter().chain([&it.name, &it.runtime]).any(|it| it.eq_ignore_ascii_case(name))
-        }),
-        (None, number) => errors
-            .clone()
-            .find(|(it, _)| Some(**it) == number)
-            .or_else(|| errors.find(|(_, it)| it.was.is_some() && it.was == number)),
-    }
-}
-
 /// A diagnosis of each code of the log, unless one of `found` is its cause.
 fn find<'a>(evidence: &'a Evidence<'a>, found: &mut [Diagnosis<'a>]) -> Vec<Diagnosis<'a>> {
     let clues = evidence.log.iter().flat_map(|log| log.log.meaning(Meaning::Error));
     // A name is surer than a number, and an exact error than a vague one.
-    let clues = clues.map(|clue| (clue, identify(clue))).sorted_by_key(|(clue, error)| {
+    let clues = clues.map(|clue| (clue, clue.error())).sorted_by_key(|(clue, error)| {
         (error.is_none_or(|(_, it)| it.vague), error.is_none(), clue.get("name").is_none())
     });
     let mut diagnoses: Vec<Diagnosis> = Vec::new();
     for (clue, error) in clues {
-        let is_cause = |known: &&mut Diagnosis| {
+        let explains = |known: &&mut Diagnosis| {
             let finding = &known.finding;
             let is_drivers = finding.code.leaves_no_gpu() || finding.code == Code::DriverTooOld;
             let is_on_same_line = finding.lines.iter().any(|line| clue.lines.contains(line));
-            error.is_some_and(|(_, error)| code_of(error) == finding.code)
+            is_same(known, error)
                 || is_drivers && error.is_none_or(|(_, error)| error.vague)
                 || is_on_same_line && finding.severity != Severity::Note
         };
-        if let Some(cause) = found.iter_mut().chain(&mut diagnoses).find(is_cause) {
+        let causes = found.iter_mut().chain(&mut diagnoses).filter(explains);
+        if let Some(cause) = causes.min_by_key(|known| !is_same(known, error)) {
             cause.cite(clue);
         } else if error.is_some() || clue.get("number") != Some("0") {
             let mut diagnosis = error.map_or_else(|| unknown(clue), known);
@@ -53,13 +41,15 @@ fn find<'a>(evidence: &'a Evidence<'a>, found: &mut [Diagnosis<'a>]) -> Vec<Diag
     diagnoses
 }
 
-fn code_of(error: &DriverError) -> Code {
-    if error.own { Code::ProgramError } else { error.finding }
+/// A note on the same subject says that all is well with it, and so explains no error.
+fn is_same(known: &Diagnosis, error: Option<(u32, &DriverError)>) -> bool {
+    known.finding.severity != Severity::Note
+        && error.is_some_and(|(_, error)| error.code() == known.finding.code)
 }
 
-fn known<'a>((number, error): (&u32, &DriverError)) -> Diagnosis<'a> {
+fn known<'a>((number, error): (u32, &DriverError)) -> Diagnosis<'a> {
     let summary = format!("CUDA gave error {number}, {}", error.name);
-    Diagnosis::new(code_of(error), Severity::Error, summary, &error.cause)
+    Diagnosis::new(error.code(), Severity::Error, summary, &error.cause)
         .likely(&error.likely)
         .with_fix(PlannedFix::for_error(error))
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Cause;
-use crate::catalog;
+
 use crate::compat;
 use crate::diagnose::{Diagnosis, Remedy};
 use crate::evidence::Evidence;
@@ -70,7 +70,7 @@ fn needs_newer_driver<'a>(
     gpu: ComputeCapability,
 ) -> Option<Diagnosis<'a>> {
     let driver = evidence.driver()?;
-    let supported = catalog::cuda_of_driver(&driver)?;
+    let supported = driver.ceiling?;
     let is_usable = |target: GpuTarget| {
         target.runs_on(gpu) && compat::cuda_to_compile(target).is_none_or(|it| it <= supported)
     };
@@ -82,7 +82,7 @@ fn needs_newer_driver<'a>(
         .filter(|it| it.runs_on(gpu))
         .filter_map(compat::cuda_to_compile)
         .min()?;
-    let summary = format!("driver {driver} cannot compile {} for this GPU, {gpu}", build.title);
+    let summary = format!("{driver} cannot compile {} for this GPU, {gpu}", build.title);
     let cause = format!(
         "{} has only PTX for it, from CUDA {cuda}, and the driver stops at {supported}",
         library.path.name()

@@ -17,7 +17,7 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
     let requests =
         failures.select(|it| it.status == Status::Missing && catalog::is_driver(&it.name))?;
     if evidence.is_about_machine()
-        && let Some(no_device) = device::no_device::find(evidence, requests[0])
+        && let Some(no_device) = device::no_device::find(evidence)
     {
         return Some(Diagnosis { requests, ..no_device });
     }
@@ -38,7 +38,7 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
         _ if machine.platform.wsl => {
             ("WSL has no NVIDIA driver from Windows", "under WSL, Windows provides it")
         }
-        _ if machine.platform.container => (
+        _ if machine.is_container_like() => (
             "this container was started without the NVIDIA driver",
             "a container gets it from its host",
         ),
@@ -51,7 +51,7 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
     };
     let verb = prose::agree(names(&requests).len(), "comes", "come");
     let cause = format!("{missing} {verb} with the driver, and {reason}");
-    let is_container = machine.platform.container && machine.devices.presence != Presence::Absent;
+    let is_container = machine.is_container_like() && machine.devices.presence != Presence::Absent;
     let code = if is_container { Code::ContainerWithoutGpu } else { Code::NoDriver };
     Some(
         Diagnosis::of_failures(evidence, code, requests, summary.to_owned(), cause)

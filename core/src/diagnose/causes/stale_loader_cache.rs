@@ -38,7 +38,16 @@ fn find<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Option<Diagn
 /// The same, where nothing has asked for those libraries yet.
 fn unasked<'a>(evidence: &'a Evidence<'a>, known: &[Diagnosis]) -> Option<Diagnosis<'a>> {
     let stale = &evidence.machine.stale_cache;
-    let (severity, cause) = match (stale.unlisted.first(), stale.gone.first()) {
+    // A cluster may mount the driver after ldconfig has run, and name its folder in the variable.
+    let files = evidence.loader().files;
+    let on_path: Vec<_> =
+        evidence.shell.folders("LD_LIBRARY_PATH").filter_map(|it| files.canonical(it)).collect();
+    let unlisted: Vec<_> = stale
+        .unlisted
+        .iter()
+        .filter(|path| !on_path.contains(&path.folder().to_path_buf()))
+        .collect();
+    let (severity, cause) = match (unlisted.first(), stale.gone.first()) {
         _ if !evidence.is_about_machine()
             || known.iter().any(|it| it.finding.code == Code::StaleLoaderCache) =>
         {
@@ -48,7 +57,7 @@ fn unasked<'a>(evidence: &'a Evidence<'a>, known: &[Diagnosis]) -> Option<Diagno
             Severity::Warning,
             format!(
                 "it lacks {}, such as {path}, whose folder ld.so.conf lists",
-                prose::count(stale.unlisted.len(), "library")
+                prose::count(unlisted.len(), "library")
             ),
         ),
         (None, path) => (Severity::Note, format!("it still lists {}, which is gone", path?)),
@@ -56,6 +65,6 @@ fn unasked<'a>(evidence: &'a Evidence<'a>, known: &[Diagnosis]) -> Option<Diagno
     let mut finding =
         Finding::new(Code::StaleLoaderCache, severity, "the loader's cache is out of date", cause);
     finding.libraries =
-        stale.unlisted.iter().chain(&stale.gone).map(crate::model::FilePath::name).collect();
+        unlisted.into_iter().chain(&stale.gone).map(crate::model::FilePath::name).collect();
     Some(Diagnosis::from(finding).with([Remedy::Ldconfig(None)]))
 }

@@ -91,12 +91,11 @@ fn kernel(machine: &Machine) -> Option<Fact> {
         return None;
     }
     let parts = [
-        Some(
-            devices
-                .module
-                .as_ref()
-                .map_or("nvidia is not loaded".to_owned(), |it| format!("nvidia {it}")),
-        ),
+        Some(match &devices.module {
+            Some(version) => format!("nvidia {version}"),
+            None if devices.is_running => "nvidia, of a version that cannot be seen".to_owned(),
+            None => "nvidia is not loaded".to_owned(),
+        }),
         devices.module.as_ref().map(|_| {
             if devices.has_uvm_module { "nvidia_uvm" } else { "no nvidia_uvm" }.to_owned()
         }),
@@ -109,7 +108,7 @@ fn kernel(machine: &Machine) -> Option<Fact> {
             if devices.has_fabric_manager { "fabric manager" } else { "NVSwitches" }.to_owned()
         }),
     ];
-    let doubtful = devices.module.is_none() || !devices.missing_nodes.is_empty();
+    let doubtful = !devices.is_running || !devices.missing_nodes.is_empty();
     Some(Fact { doubtful, ..Fact::new("kernel", parts.into_iter().flatten().join(", ")) })
 }
 
@@ -149,8 +148,9 @@ fn toolkits(evidence: &Evidence, compilers: &Compilers) -> Vec<Fact> {
     let gcc = compilers.gcc.as_ref().and_then(|(_, version)| Some(version.as_ref()?.major()));
     let mut facts = Vec::new();
     for toolkit in &compilers.toolkits {
-        let floor =
-            toolkit.cuda.and_then(|cuda| compat::newer_driver_needed(&evidence.driver()?, cuda));
+        let floor = toolkit.cuda.and_then(|cuda| {
+            if evidence.driver()?.runs(cuda) { None } else { crate::catalog::driver_floor(cuda) }
+        });
         let newest = toolkit.newest_gcc().filter(|newest| {
             toolkit.nvcc.is_some() && gcc.is_some_and(|gcc| !compat::nvcc_accepts(*newest, gcc))
         });

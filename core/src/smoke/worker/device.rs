@@ -9,6 +9,8 @@ use super::{Failure, Passed, Result, call};
 use crate::model::{ComputeCapability, Gpu};
 
 const MULTIPROCESSORS: c_int = 16;
+const COMPUTE_MODE: c_int = 20;
+const PROHIBITED: u32 = 2;
 const MAJOR: c_int = 75;
 const MINOR: c_int = 76;
 
@@ -45,8 +47,15 @@ const FACTS: &[(&str, &[c_int], Format)] = &[
     ("integrated", &[18], YES_OR_NO),
     ("unified addressing", &[41], YES_OR_NO),
     ("ECC", &[32], YES_OR_NO),
-    ("compute mode", &[20], MODE),
+    ("compute mode", &[COMPUTE_MODE], MODE),
 ];
+
+/// Whether the compute mode of this GPU lets no program use it.
+pub(super) fn is_prohibited(driver: &Driver, index: u32) -> Result<bool> {
+    let (device, mut mode) = (driver.device(index)?, 0);
+    ask!(driver, "cuDeviceGetAttribute", &raw mut mode => *mut u32, COMPUTE_MODE => c_int, device => c_int)?;
+    Ok(mode == PROHIBITED)
+}
 
 pub(super) fn describe(driver: &Driver, index: u32) -> Result<(Gpu, Passed)> {
     let device = driver.device(index)?;

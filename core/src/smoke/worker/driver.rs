@@ -7,9 +7,8 @@ use std::path::PathBuf;
 use libloading::Library;
 
 use super::{Failure, Message, Passed, Reporter, Result, call};
+use crate::catalog::NO_DEVICE;
 use crate::model::{CudaVersion, prose};
-
-const NO_DEVICE: u32 = 100;
 
 pub(super) struct Driver {
     /// It is never closed: a driver does not survive that.

@@ -11,7 +11,8 @@ use super::driver::load;
 use super::gpu::Context;
 use super::kernels::{check_product, matrices};
 use super::{Failure, Passed, Result, call, verify};
-use crate::model::{Gpu, text_of};
+use crate::catalog;
+use crate::model::{CudaVersion, Gpu, text_of};
 
 type Handle = *mut c_void;
 /// Gives the library's version, and what it did.
@@ -117,11 +118,19 @@ pub(super) fn nvrtc(
     gpu: &Gpu,
 ) -> Result<(String, &'static str)> {
     const COUNT: u32 = 64;
-    let (mut major, mut minor) = (0, 0);
+    let (mut major, mut minor): (c_int, c_int) = (0, 0);
     require!(library, "nvrtcVersion", &raw mut major => *mut c_int, &raw mut minor => *mut c_int)?;
     // Machine code suits a driver of an older minor, and PTX suits a GPU that is newer than NVRTC.
     let native =
         gpu.capability.map(|it| compile(library, &[format!("--gpu-architecture={it}")], "CUBIN"));
+    let cuda = CudaVersion { major: major.unsigned_abs(), minor: minor.unsigned_abs() };
+    let mut toolkits = catalog::toolkit_releases().iter();
+    let oldest = toolkits.rfind(|it| it.cuda <= cuda).and_then(|it| it.architectures.first());
+    if let (Some(Err(_)), Some(gpu)) = (&native, gpu.capability)
+        && oldest.is_some_and(|oldest| gpu < *oldest)
+    {
+        return Err(Failure::GpuDropped(cuda, gpu));
+    }
     let image = native.and_then(Result::ok).map_or_else(|| compile(library, &[], "PTX"), Ok)?;
     let buffer = context.upload(&[u32::MAX; COUNT as usize])?;
     context.launch(

@@ -99,6 +99,9 @@ pub fn serve(order: &str, parent: &mut dyn Write) {
             }
             let (gpu, passed) = device::describe(&driver, index)?;
             reporter.send(&Message::Gpu(gpu.clone()));
+            if device::is_prohibited(&driver, index) == Ok(true) {
+                reporter.send(&Message::Prohibited(index));
+            }
             Ok((gpu, passed))
         })
     };

@@ -1,14 +1,14 @@
 //! A container has a libcuda of its own, and was given no GPU.
 
 use crate::diagnose::{Diagnosis, Remedy};
-use crate::evidence::Evidence;
+use crate::evidence::{DriverUser, Evidence};
 use crate::host::Presence;
-use crate::model::{Code, Finding, Request, Severity};
+use crate::model::{Code, Finding, Severity};
 
-pub(super) fn find<'a>(evidence: &'a Evidence<'a>, _: &'a Request) -> Option<Diagnosis<'a>> {
+pub(super) fn find<'a>(evidence: &'a Evidence<'a>, _: DriverUser) -> Option<Diagnosis<'a>> {
     let (platform, devices) = (&evidence.machine.platform, &evidence.machine.devices);
     let has_own_devices = platform.wsl || platform.jetson;
-    let lacks_gpu = devices.missing_nodes.iter().any(|node| !node.contains("uvm"));
+    let lacks_gpu = devices.lacks_gpu_nodes();
     let cause = "it has no /dev/nvidiactl or no /dev/nvidia0; a container gets those from its host";
     let finding = Finding::new(
         Code::ContainerWithoutGpu,

@@ -2,43 +2,48 @@
 
 use crate::action::{Action, PlannedFix};
 use crate::diagnose::Diagnosis;
-use crate::evidence::Evidence;
-use crate::model::{Code, Finding, Request, Severity, prose};
+use crate::evidence::{DriverUser, Evidence, names_no_gpu};
+use crate::host::DEVICE_VARIABLE;
+use crate::model::{Code, Severity, prose};
+use crate::smoke::Probe;
 
-const VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
+/// The value itself shows it, beside the GPUs that the machine's files list.
+pub(super) fn by_value<'a>(evidence: &'a Evidence<'a>, user: DriverUser) -> Option<Diagnosis<'a>> {
+    let value = user.variables().remove(DEVICE_VARIABLE)?;
+    let reason = what_is_wrong(&value, evidence.machine.devices.gpus.len())?;
+    Some(diagnosis(evidence, &value, &reason))
+}
 
-pub(super) fn find<'a>(evidence: &'a Evidence<'a>, request: &'a Request) -> Option<Diagnosis<'a>> {
-    let process = evidence.process_of(request)?;
-    let set_later = process.changed.get(VARIABLE);
-    let value = process.final_environment().remove(VARIABLE)?;
-    let count = evidence.machine.devices.gpus.len();
-    // CUDA reads the list up to the first entry that names no GPU.
-    let first = value.split(',').next()?.trim();
-    let reason = match first.parse::<usize>() {
-        Ok(index) if count > 0 && index >= count => {
-            format!("this machine has {}, counted from 0", prose::count(count, "GPU"))
-        }
-        Ok(_) => return None,
-        Err(_) if first.starts_with("GPU-") || first.starts_with("MIG-") => return None,
-        Err(_) => "that names no GPU".to_owned(),
+/// The driver has a GPU once the variable is taken away.
+pub(super) fn by_answer<'a>(evidence: &'a Evidence<'a>, unhidden: &Probe) -> Option<Diagnosis<'a>> {
+    let user = evidence.driver_user()?;
+    let (value, count) = (user.variables().remove(DEVICE_VARIABLE)?, unhidden.count? as usize);
+    let reason = what_is_wrong(&value, count)
+        .unwrap_or_else(|| format!("without it the driver has {}", prose::count(count, "GPU")));
+    Some(diagnosis(evidence, &value, &reason))
+}
+
+/// `count` is how many GPUs there are, or 0 if that is not known.
+fn what_is_wrong(value: &str, count: usize) -> Option<String> {
+    if names_no_gpu(value) {
+        return Some("that names no GPU".to_owned());
+    }
+    let first = value.split(',').next()?.trim().parse::<usize>().ok()?;
+    (count > 0 && first >= count)
+        .then(|| format!("this machine has {}, counted from 0", prose::count(count, "GPU")))
+}
+
+fn diagnosis<'a>(evidence: &Evidence, value: &str, reason: &str) -> Diagnosis<'a> {
+    let is_inherited = evidence.shell.reported().get(DEVICE_VARIABLE).is_some_and(|it| it == value);
+    let (source, fix) = if is_inherited {
+        let unset = Action::Unset(vec![DEVICE_VARIABLE.to_owned()]);
+        ("it is set to", PlannedFix::new("Let every GPU be seen", [unset]))
+    } else {
+        let advice =
+            format!("Take the line that sets {DEVICE_VARIABLE} out of the program, or make it 0");
+        ("the program itself sets it to", PlannedFix::advice(advice))
     };
-    let (source, fix) = match set_later {
-        Some(_) => (
-            "the program itself sets it to",
-            PlannedFix::advice(format!(
-                "Take the line that sets {VARIABLE} out of the program, or make it 0"
-            )),
-        ),
-        None => (
-            "it is set to",
-            PlannedFix::new("Let every GPU be seen", [Action::Unset(vec![VARIABLE.to_owned()])]),
-        ),
-    };
-    let finding = Finding::new(
-        Code::DevicesHidden,
-        Severity::Error,
-        format!("{VARIABLE} hides every GPU"),
-        format!("{source} `{value}`, and {reason}"),
-    );
-    Some(Diagnosis::from(finding).with_fix(fix))
+    let summary = format!("{DEVICE_VARIABLE} hides every GPU");
+    let cause = format!("{source} `{value}`, and {reason}");
+    Diagnosis::new(Code::DevicesHidden, Severity::Error, summary, cause).with_fix(fix)
 }

@@ -3,9 +3,9 @@
 use crate::action::PlannedFix;
 use crate::diagnose::words::how_it_won;
 use crate::diagnose::{Diagnosis, Remedy};
-use crate::evidence::Evidence;
+use crate::evidence::{DriverUser, Evidence};
 use crate::host::is_compat;
-use crate::model::{Code, DriverVersion, Library, Request, Severity, Status};
+use crate::model::{Code, DriverVersion, Library, Request, Severity, Status, prose};
 use crate::smoke::Probe;
 
 const NOT_FORWARD_COMPATIBLE: u32 = 804;
@@ -14,25 +14,55 @@ fn version(copy: &Library) -> Option<DriverVersion> {
     copy.version.as_ref()?.to_string().parse().ok()
 }
 
-pub(super) fn find<'a>(evidence: &'a Evidence<'a>, request: &'a Request) -> Option<Diagnosis<'a>> {
+pub(super) fn find<'a>(evidence: &'a Evidence<'a>, user: DriverUser<'a>) -> Option<Diagnosis<'a>> {
+    of_request(evidence, user.request)
+}
+
+/// A container's runtime may also mount an image's `compat` copy among the system's libraries.
+fn is_for_forward_compatibility(evidence: &Evidence, winner: &Library) -> bool {
+    let mut copies = evidence.machine.libraries.iter();
+    copies.any(|copy| is_compat(&copy.path) && copy.version == winner.version)
+}
+
+/// The branches of the kernel module that a forward-compatibility library lists in its ELF note.
+fn accepted_branches(evidence: &Evidence, library: &Library) -> Option<Vec<u32>> {
+    const START: &[u8] = b"\"driver\":[";
+    let files = evidence.loader().files;
+    let bytes = files.read_start(&library.path, files.size(&library.path)?).ok()?;
+    let list = bytes.get(memchr::memmem::rfind(&bytes, START)? + START.len() - 1..)?;
+    serde_json::Deserializer::from_slice(list).into_iter().next()?.ok()
+}
+
+/// Why the forward-compatibility library `winner` does not extend `module`, if it does not.
+fn why_not_forward(
+    evidence: &Evidence,
+    winner: &Library,
+    module: &DriverVersion,
+) -> Option<String> {
+    let mut names = evidence.machine.devices.gpus.iter().filter_map(|gpu| gpu.name.as_ref());
+    let error = evidence.probe.as_ref().and_then(Probe::error);
+    let reason = if version(winner)? < *module {
+        "and older than the driver that it would extend".to_owned()
+    } else if error == Some(NOT_FORWARD_COMPATIBLE) || names.any(|name| name.contains("GeForce")) {
+        "which only data-centre GPUs accept".to_owned()
+    } else {
+        match accepted_branches(evidence, winner) {
+            Some(branches) if !branches.contains(&module.branch()) => {
+                format!("and takes only modules of {}", prose::list(branches))
+            }
+            _ => error.map(|_| format!("and does not take a module of {}", module.branch()))?,
+        }
+    };
+    Some(format!("It is a forward-compatibility library, {reason}"))
+}
+
+fn of_request<'a>(evidence: &'a Evidence<'a>, request: &'a Request) -> Option<Diagnosis<'a>> {
     let (module, winner) = (evidence.machine.devices.module.as_ref()?, request.winner()?);
     let library = version(winner).filter(|library| library != module)?;
-    let is_consumer = evidence
-        .machine
-        .devices
-        .gpus
-        .iter()
-        .filter_map(|gpu| gpu.name.as_ref())
-        .any(|it| it.contains("GeForce"));
-    let is_refused = is_consumer
-        || evidence.probe.as_ref().and_then(Probe::error) == Some(NOT_FORWARD_COMPATIBLE);
-    let reason = match (is_compat(&winner.path), library > *module) {
-        (true, true) if !is_refused => return None,
-        (true, true) => "It is a forward-compatibility library, which only data-centre GPUs accept",
-        (true, false) => {
-            "It is a forward-compatibility library, and older than the driver that it would extend"
-        }
-        (false, _) => "The two must be the same",
+    let reason = if is_for_forward_compatibility(evidence, winner) {
+        why_not_forward(evidence, winner, module)?
+    } else {
+        "The two must be the same".to_owned()
     };
     let summary = format!(
         "{} is of driver {library}, and the kernel module is of {module}",
@@ -63,8 +93,11 @@ pub(super) fn nvml<'a>(evidence: &'a Evidence<'a>) -> Option<Diagnosis<'a>> {
         evidence.requests.iter().find(|it| it.family() == family && it.status == Status::Ok)
     };
     let (request, cuda) = (loaded("nvidia-ml")?, loaded("cuda")?);
-    let is_alone = find(evidence, cuda).is_none() && !evidence.machine.is_assumed;
-    let mut diagnosis = find(evidence, request).filter(|_| is_alone)?;
+    version(request.winner()?).filter(|it| Some(it) != evidence.machine.devices.module.as_ref())?;
+    if evidence.machine.is_assumed || of_request(evidence, cuda).is_some() {
+        return None;
+    }
+    let mut diagnosis = of_request(evidence, request)?;
     diagnosis.finding.severity = Severity::Warning;
     Some(diagnosis)
 }

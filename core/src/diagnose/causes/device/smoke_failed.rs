@@ -23,6 +23,16 @@ pub(super) fn explain<'a>(
         let diagnosis = Diagnosis::new(known.finding, Severity::Error, summary, &known.cause);
         return Some(diagnosis.likely(&known.likely).with_fix(PlannedFix::for_error(known)));
     }
+    if let Failure::GpuDropped(cuda, gpu) = failure {
+        let summary = format!("this {subject} cannot compile for the GPU");
+        let fix = PlannedFix::new(
+            format!("Use a CUDA older than {cuda}; this lists those that have the GPU"),
+            [Action::run(["cudatrace", "compat", &gpu.to_string()])],
+        );
+        let diagnosis =
+            Diagnosis::new(Code::GpuArchUnsupported, Severity::Error, summary, failure.to_string());
+        return Some(diagnosis.with_fix(fix));
+    }
     let failed = |cause: String| {
         Diagnosis::new(
             Code::SmokeFailed,
@@ -49,7 +59,21 @@ pub(super) fn explain<'a>(
     {
         return None;
     }
-    Some(failed(failure.to_string()).with_fix(PlannedFix::shell(
+    let mut diagnosis = failed(failure.to_string());
+    if let (Failure::Hung(seconds), CheckKind::Driver) = (failure, check.name) {
+        let longer = (seconds * 10).to_string();
+        diagnosis = diagnosis
+            .likely([
+                "it is only slow to start, as it is on a large machine without persistence mode",
+                "a GPU or the kernel module is stuck",
+            ])
+            .with_fix(PlannedFix::new(
+                "Give it longer",
+                [Action::run(["cudatrace", "smoke", "--timeout", &longer])],
+            ))
+            .with_fix(PlannedFix::shell("Keep the driver started", "sudo nvidia-smi -pm 1"));
+    }
+    Some(diagnosis.with_fix(PlannedFix::shell(
         "See what the kernel logged; if it has nothing, install the driver again",
         "sudo dmesg | grep -iE 'nvrm|xid'",
     )))

@@ -10,18 +10,23 @@ use crate::smoke::Probe;
 const STUB_LIBRARY: u32 = 34;
 
 /// Whether the file that won is in a `stubs` folder, or is a link to one that is.
-pub(super) fn is_stub(evidence: &Evidence, request: &Request) -> bool {
+fn is_stub(evidence: &Evidence, request: &Request) -> bool {
     let Some(path) = &request.path else { return false };
     let target = evidence.loader().files.canonical(path);
     host::is_stub(path) || target.is_some_and(|target| host::is_stub(&target))
 }
 
-pub(super) fn find<'a>(evidence: &'a Evidence<'a>, request: &'a Request) -> Option<Diagnosis<'a>> {
-    if !is_stub(evidence, request)
-        && evidence.probe.as_ref().and_then(Probe::error) != Some(STUB_LIBRARY)
-    {
+pub(super) fn find<'a>(evidence: &'a Evidence<'a>) -> Option<Diagnosis<'a>> {
+    if evidence.machine.is_assumed && evidence.probe.is_none() {
         return None;
     }
+    let request = match evidence.driver_requests().find(|request| is_stub(evidence, request)) {
+        Some(request) => request,
+        None if evidence.probe.as_ref().and_then(Probe::error) == Some(STUB_LIBRARY) => {
+            evidence.driver_user()?.request
+        }
+        None => return None,
+    };
     let summary = format!("{} is a toolkit's stub, not the driver", request.file_name());
     let mut cause =
         format!("{}. A stub is for linking, and fails every call", how_it_won(request)?);
