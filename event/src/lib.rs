@@ -44,7 +44,8 @@ pub const RANK_VARIABLES: &[[&str; 2]] = &[
 ];
 
 /// Variables that the tracer needs in order to find a program, its packages and its compiler.
-pub const LOOKUP_VARIABLES: &[&str] = &["PATH", "PYTHONPATH", "HOME", "CC", LOG_VARIABLE];
+pub const LOOKUP_VARIABLES: &[&str] =
+    &["PATH", "PYTHONPATH", "HOME", "CC", "CXX", "TRITON_PTXAS_PATH", LOG_VARIABLE];
 
 /// One thing that happened in a traced process. Its text is a list of NUL-terminated fields.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -193,7 +193,7 @@ mod tests {
         let (output, mut reader) = (output(), OutputReader::default());
         output.write(7, b"first");
         (0..100_000).for_each(|_| output.write(7, b"noise"));
-        output.write(7, &[b'x'; 1 << 20]);
+        output.write(7, &std::vec![b'x'; 1 << 20]);
         output.write(7, b"last");
         let text = text(&mut reader, &output);
         assert!(text.starts_with(b"first") && text.ends_with(b"last"));

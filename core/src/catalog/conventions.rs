@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::model::{Request, Status, Via};
 
@@ -16,8 +16,38 @@ pub struct Conventions {
     fallbacks: Vec<(String, String)>,
     pub driver_linkers: Vec<String>,
     pub toolkit_bundle: String,
+    pub helpers: Vec<String>,
     pub aliases: BTreeMap<String, String>,
+    pub compiling: Vec<Compiling>,
 }
+
+/// A package that compiles kernels when it runs.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+#[expect(missing_docs, reason = "the data file documents its fields")]
+pub struct Compiling {
+    pub package: String,
+    pub needs: Vec<BuildTool>,
+    #[serde(default)]
+    pub built: Vec<String>,
+    #[serde(default)]
+    pub ptxas: Vec<String>,
+    pub ptxas_variable: Option<String>,
+}
+
+/// Something that compiling needs. Its name is also the tag of the wordings that miss it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[expect(missing_docs, reason = "the names say it")]
+pub enum BuildTool {
+    CCompiler,
+    CxxCompiler,
+    PythonHeaders,
+    Ninja,
+    Nvcc,
+}
+
+crate::model::display_as_json!(BuildTool);
 
 /// The table.
 pub fn conventions() -> &'static Conventions {

@@ -12,11 +12,14 @@ mod libraries;
 mod optional;
 mod packages;
 mod releases;
+mod switches;
 mod wordings;
 
 pub use builds::{KnownBuild, known_builds};
 pub use compiler_wheels::compiler_wheel;
-pub use conventions::{Conventions, conventions, gpu_twin_of, is_cpu_fallback};
+pub use conventions::{
+    BuildTool, Compiling, Conventions, conventions, gpu_twin_of, is_cpu_fallback,
+};
 pub use errors::{DriverError, INVALID_DEVICE, NO_DEVICE, driver_error, driver_errors};
 pub use frameworks::{
     Finder, Framework, Opening, Weight, framework, framework_of_symbol, framework_providing,
@@ -36,6 +39,7 @@ pub use releases::{
     ToolkitRelease, USUAL_CUDA, cuda_of_driver, cuda_of_library, cuda_of_ptx, driver_floor,
     first_driver, newest_cuda, newest_minor, toolkit_releases, version_in, windows_floor,
 };
+pub use switches::{Switch, switches};
 pub use wordings::{Meaning, Wording, wordings};
 
 use serde::Deserialize;

@@ -10,7 +10,7 @@ use crate::action::PlannedFix;
 use crate::catalog;
 use crate::evidence::Evidence;
 use crate::logs::Clue;
-use crate::model::{Code, Finding, Request, Severity, Status, Via};
+use crate::model::{Basis, Code, Finding, NotJudged, Request, Severity, Status, Via};
 
 /// One root cause.
 pub struct Diagnosis<'a> {
@@ -22,6 +22,10 @@ pub struct Diagnosis<'a> {
     pub remedies: Vec<Remedy<'a>>,
     /// The package or file that it is about, for a cause that may have several.
     pub(super) subject: Option<String>,
+    /// What it says was left out.
+    pub not_judged: Vec<NotJudged>,
+    /// Whether it rests on nothing but a log's words.
+    pub(super) is_quoted: bool,
 }
 
 impl<'a> Diagnosis<'a> {
@@ -32,8 +36,7 @@ impl<'a> Diagnosis<'a> {
         summary: impl Into<String>,
         cause: impl Into<String>,
     ) -> Self {
-        let finding = Finding::new(code, severity, summary, cause);
-        Self { finding, requests: Vec::new(), remedies: Vec::new(), subject: None }
+        Finding::new(code, severity, summary, cause).into()
     }
 
     /// One that explains `requests`, with who asked for them and what the loader said.
@@ -71,6 +74,23 @@ impl<'a> Diagnosis<'a> {
         self.finding.libraries = names(&self.requests);
         self.finding.asked_by.extend(other.finding.asked_by);
         self.finding.evidence.extend(other.finding.evidence);
+    }
+
+    /// Notes that `name` was not judged, and why.
+    pub(super) fn leaving_out(
+        mut self,
+        name: impl Into<String>,
+        reason: impl Into<String>,
+    ) -> Self {
+        self.not_judged.push(NotJudged { name: name.into(), reason: reason.into() });
+        self
+    }
+
+    /// Settles `is_quoted`. It must be new, since later causes may cite a log in support of it.
+    pub(super) fn with_basis(mut self) -> Self {
+        self.is_quoted = self.requests.iter().all(|request| request.evidence == Basis::Quoted)
+            && !(self.requests.is_empty() && self.finding.lines.is_empty());
+        self
     }
 
     pub(super) fn about(self, subject: impl Into<String>) -> Self {
@@ -123,7 +143,14 @@ impl<'a> Diagnosis<'a> {
 
 impl From<Finding> for Diagnosis<'_> {
     fn from(finding: Finding) -> Self {
-        Self { finding, requests: Vec::new(), remedies: Vec::new(), subject: None }
+        Self {
+            finding,
+            requests: Vec::new(),
+            remedies: Vec::new(),
+            subject: None,
+            not_judged: Vec::new(),
+            is_quoted: false,
+        }
     }
 }
 

@@ -39,7 +39,7 @@ impl<'a> Failures<'a> {
                 };
                 match found.iter_mut().find(is_same) {
                     Some(known) => known.absorb(diagnosis),
-                    None => found.push(diagnosis),
+                    None => found.push(diagnosis.with_basis()),
                 }
                 if self.0.len() == before {
                     break;

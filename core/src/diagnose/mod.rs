@@ -4,17 +4,20 @@ mod causes;
 mod diagnosis;
 mod failures;
 mod from_log;
+mod gpu_use;
+mod printed;
 mod remedy;
 mod words;
 
 pub use causes::suspicion;
 pub use diagnosis::Diagnosis;
 use failures::Failures;
+pub use gpu_use::gpu_reason;
 use itertools::Itertools;
 pub use remedy::Remedy;
 
 use crate::evidence::Evidence;
-use crate::model::{Need, Request, Severity, prose};
+use crate::model::{Code, Need, Request, Severity, prose};
 
 /// Every root cause in `evidence`: errors first, what was seen before what is foreseen, and then the
 /// most fundamental.
@@ -26,20 +29,30 @@ pub fn diagnose<'a>(evidence: &'a Evidence<'a>) -> Vec<Diagnosis<'a>> {
             found
                 .extend(Failures::new(missing).explain(evidence, |cause| cause.of_logged_failures));
         }
-        found.iter_mut().for_each(|diagnosis| from_log::add_remarks(log, diagnosis));
+        let quoted = found.iter_mut().filter(|diagnosis| diagnosis.is_quoted);
+        quoted.for_each(|diagnosis| from_log::add_remarks(log, diagnosis));
     }
     for cause in causes::ALL {
         let more = (cause.of_evidence)(evidence, &mut found);
-        found.extend(more);
+        found.extend(more.into_iter().map(Diagnosis::with_basis));
     }
     if let Some(log) = &evidence.log {
         found.iter_mut().for_each(|diagnosis| from_log::complete(log, diagnosis));
     }
+    printed::join(evidence, &mut found);
     found.sort_by_key(|diagnosis| {
         let Diagnosis { finding, requests, .. } = diagnosis;
         let is_foreseen = !requests.is_empty() && requests.iter().all(|request| request.foreseen);
         (finding.severity, is_foreseen, finding.code)
     });
+    printed::weigh(evidence, &mut found);
+    // The sort is stable, so what has been made less of keeps its order.
+    found.sort_by_key(|diagnosis| diagnosis.finding.severity);
+    if found.first().is_some_and(|first| first.finding.severity != Severity::Note)
+        && evidence.run.is_some()
+    {
+        found.retain(|diagnosis| diagnosis.finding.code != Code::NoCudaRequests);
+    }
     found
 }
 

@@ -2,7 +2,7 @@
 
 use crate::action::PlannedFix;
 use crate::catalog::Framework;
-use crate::host::{Distribution, Python, Toolkit};
+use crate::host::{Distribution, MissingTool, Python, Toolkit};
 use crate::model::{CudaVersion, FilePath};
 use crate::predict::Build;
 
@@ -66,6 +66,8 @@ pub enum Remedy<'a> {
     OlderGcc(u32),
     /// Give XLA its libdevice and ptxas.
     Libdevice(&'a Build),
+    /// Make a tool that compiling needs reachable from this environment, or install it.
+    BuildTool(MissingTool, &'a Python),
     /// Give the linker this driver as `libcuda.so`.
     LinkerName(FilePath),
     /// Load this library when the program starts.

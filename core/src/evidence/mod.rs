@@ -5,6 +5,7 @@ mod driver;
 mod fold;
 mod logged;
 mod need;
+mod run;
 mod source;
 mod unreached;
 mod wrong_copy;
@@ -12,6 +13,7 @@ mod wrong_copy;
 use std::collections::{HashMap, HashSet, VecDeque};
 
 pub use driver::{DriverUser, names_no_gpu};
+pub use run::RunNotes;
 pub use source::{LoadSource, plain_requests};
 
 use self::unreached::UnreachedLoads;
@@ -21,7 +23,6 @@ use crate::logs::{Log, LoggedHost};
 use crate::model::{Basis, Ending, FilePath, Process, Request};
 use crate::predict::{Build, Conflict, Staged};
 use crate::smoke::Probe;
-use crate::trace::Untraced;
 
 /// What a command is about.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,10 +51,10 @@ pub struct Evidence<'a> {
     pub probe: Option<Probe>,
     /// How the program ended, if one was run to its end.
     pub ending: Option<Ending>,
-    /// What a log says.
+    /// What a log says, or what the program printed.
     pub log: Option<LogEvidence<'a>>,
-    /// What a trace could not see.
-    pub trace: Option<TraceGaps>,
+    /// What else was seen of a program that was run, and what was not.
+    pub run: Option<RunNotes<'a>>,
     /// What a scan met with.
     pub scan: Option<ScanNotes>,
     /// The first is the one that the user started, or else the shell.
@@ -76,18 +77,6 @@ pub struct LogEvidence<'a> {
     pub is_from_here: bool,
     /// What is wrong with this machine's driver or GPU now.
     pub driver_fault: Option<String>,
-}
-
-/// What a trace could not see.
-pub struct TraceGaps {
-    /// The program's name, and why tracing could not be set up.
-    pub setup_failure: Option<(String, String)>,
-    /// The programs that ran untraced.
-    pub untraced: Vec<Untraced>,
-    /// How many events did not fit in the log.
-    pub lost_events: u64,
-    /// The size of that log.
-    pub log_megabytes: u64,
 }
 
 /// What a scan met with.
@@ -159,7 +148,7 @@ impl<'a> Evidence<'a> {
             probe: None,
             ending: None,
             log: None,
-            trace: None,
+            run: None,
             scan: None,
             processes: vec![Process { environment: shell.reported(), ..Process::default() }],
             process_places: HashMap::new(),

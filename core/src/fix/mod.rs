@@ -1,5 +1,6 @@
 //! From causes to fixes that suit this machine. Where the loader model can try one, it does.
 
+mod build_tools;
 mod builds;
 mod check;
 mod compilers;
@@ -103,8 +104,9 @@ impl<'a> FixPlanner<'a> {
             Remedy::SwapToolkit { from, to } => compilers::swap_toolkit(self, from, to),
             Remedy::OlderGcc(newest) => compilers::older_gcc(self, newest),
             Remedy::Libdevice(build) => compilers::libdevice(self, build),
+            Remedy::BuildTool(missing, python) => build_tools::provide(self, &missing, python),
             Remedy::LinkerName(driver) => compilers::linker_name(self, &driver),
-            Remedy::Trace(_) if self.evidence.trace.is_some() => return None,
+            Remedy::Trace(_) if self.evidence.run.is_some() => return None,
             Remedy::Trace(what) => PlannedFix::advice(format!(
                 "Put `cudatrace` in front of the program's command and run it again, to see {what}"
             )),

@@ -1,6 +1,7 @@
 //! A machine as plain data: its loader, its driver and GPUs, its Python environments, and the CUDA
 //! libraries on it. Nothing here runs a program.
 
+mod build_tools;
 mod compilers;
 mod devices;
 mod distribution;
@@ -20,6 +21,7 @@ mod wheel_tags;
 
 use std::path::{Path, PathBuf};
 
+pub use build_tools::{MissingTool, compiling_packages, cuda_of_ptxas, missing_tools};
 pub use compilers::{Compilers, Toolkit};
 pub use devices::{Devices, Presence};
 pub use distribution::{Distribution, Installed, WheelSource, is_library_name, normalise};

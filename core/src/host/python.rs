@@ -17,6 +17,8 @@ pub struct Python {
     pub version: Option<Version>,
     /// The environment's top folder.
     pub prefix: Option<PathBuf>,
+    /// That of the installation that it was made from, which has the interpreter's headers.
+    pub base: Option<PathBuf>,
     /// Whether conda manages that folder.
     pub is_conda: bool,
     /// Whether uv made it.
@@ -100,6 +102,7 @@ impl Python {
             is_uv: setting("uv").is_some(),
             is_managed: files.exists(prefix.join("lib").join(library).join("EXTERNALLY-MANAGED")),
             prefix: Some(prefix),
+            base: Some(base),
             ..Self::default()
         };
         sites.iter().for_each(|site| python.add_site(files, site));

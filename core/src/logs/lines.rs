@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
 /// A longer line is taken in pieces of this size.
-const PIECE: u64 = 64 << 10;
+pub(super) const PIECE: u64 = 64 << 10;
 /// Pieces overlap by more than the longest message, so each is whole in one of them.
 const OVERLAP: usize = 4 << 10;
 /// A match this near a cut may be the half of a name.
@@ -35,18 +35,27 @@ pub(super) fn each(log: impl Read, mut visit: impl FnMut(Line)) -> io::Result<u6
         }
         number += u64::from(!is_continued);
         let is_cut = length as u64 == PIECE && !piece.ends_with(b"\n");
-        let text = clean(piece.trim_ascii_end());
-        let mut start = 0;
-        // An escaped line may hold a whole traceback.
-        for end in memchr::memchr_iter(b'\n', &text).chain([text.len()]) {
-            let first = if is_continued { MARGIN.saturating_sub(start) } else { 0 };
-            let last =
-                text.len().saturating_sub(if is_cut { MARGIN } else { 0 }).saturating_sub(start);
-            visit(Line { number, text: &text[start..end], whole: first..=last });
-            start = end + 1;
-        }
-        piece.drain(..piece.len() - if is_cut { OVERLAP } else { 0 });
+        pass_on(&mut piece, number, (is_continued, is_cut), &mut visit);
     }
+}
+
+/// Gives `visit` a piece, which may follow a cut or end at one, and leaves what the next begins with.
+pub(super) fn pass_on(
+    piece: &mut Vec<u8>,
+    number: u64,
+    (is_continued, is_cut): (bool, bool),
+    visit: &mut impl FnMut(Line),
+) {
+    let text = clean(piece.trim_ascii_end());
+    let mut start = 0;
+    // An escaped line may hold a whole traceback.
+    for end in memchr::memchr_iter(b'\n', &text).chain([text.len()]) {
+        let first = if is_continued { MARGIN.saturating_sub(start) } else { 0 };
+        let last = text.len().saturating_sub(if is_cut { MARGIN } else { 0 }).saturating_sub(start);
+        visit(Line { number, text: &text[start..end], whole: first..=last });
+        start = end + 1;
+    }
+    piece.drain(..piece.len() - if is_cut { OVERLAP } else { 0 });
 }
 
 fn pattern(text: &str) -> Regex {

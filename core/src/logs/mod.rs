@@ -1,20 +1,24 @@
 //! Evidence from a log: which lines say what, and the requests that they tell of.
 
+mod driver_log;
 mod host;
 mod lines;
+mod listener;
 mod requests;
 mod template;
 
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Read};
 
+pub use driver_log::{DriverAnswer, DriverLog};
 pub use host::LoggedHost;
 use itertools::Itertools;
+pub use listener::Listener;
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 
 use self::lines::Line;
 use crate::catalog::{self, DriverError, Meaning, Wording};
-use crate::model::without_secrets;
+use crate::model::{Code, without_secrets};
 
 /// A job's ranks repeat one line thousands of times.
 const MAX_LINES: usize = 8;
@@ -54,6 +58,8 @@ pub struct Log {
     pub length: u64,
     /// Whether it has more different messages of some kind than are kept.
     pub is_overfull: bool,
+    /// For each wording, the clue that has these groups.
+    known: Vec<HashMap<BTreeMap<&'static str, String>, usize>>,
 }
 
 struct Patterns {
@@ -98,18 +104,17 @@ fn compile(text: &str) -> Regex {
 impl Log {
     /// Reads a log to its end.
     pub fn read(source: impl Read) -> io::Result<Self> {
-        let (mut log, mut known) =
-            (Self::default(), vec![HashMap::new(); catalog::wordings().len()]);
-        log.length = lines::each(source, |line| log.take(&line, &mut known))?;
+        let mut log = Self::default();
+        log.length = lines::each(source, |line| log.take(&line))?;
         Ok(log)
     }
 
-    /// `known` gives, for each wording, the clue that has these groups.
-    fn take(&mut self, line: &Line, known: &mut [HashMap<BTreeMap<&'static str, String>, usize>]) {
+    fn take(&mut self, line: &Line) {
         let patterns = patterns();
         if !patterns.any.is_match(line.text) {
             return;
         }
+        self.known.resize_with(catalog::wordings().len(), HashMap::new);
         // A quote may begin after the name that marks a secret, or end before the `@` of a login.
         let original = String::from_utf8_lossy(line.text);
         let text = without_secrets(&original);
@@ -133,7 +138,8 @@ impl Log {
                     .capture_names()
                     .flatten()
                     .filter_map(|name| Some((name, text(found.name(name)?.as_bytes()))));
-                let (groups, known): (BTreeMap<_, _>, _) = (groups.collect(), &mut known[*wording]);
+                let (groups, known): (BTreeMap<_, _>, _) =
+                    (groups.collect(), &mut self.known[*wording]);
                 let wording = &catalog::wordings()[*wording];
                 let clue = match known.get(&groups) {
                     Some(at) => &mut self.clues[*at],
@@ -175,6 +181,16 @@ impl Log {
     /// The clues of one meaning.
     pub fn meaning(&self, means: Meaning) -> impl Iterator<Item = &Clue> + Clone {
         self.clues.iter().filter(move |clue| clue.wording.means == means)
+    }
+
+    /// Whether it tells of anything that went wrong with a library or with CUDA.
+    pub fn has_complaint(&self) -> bool {
+        self.clues.iter().any(|clue| match clue.wording.code {
+            Some(code) => code != Code::Harmless,
+            None => {
+                !matches!(clue.wording.means, Meaning::Loaded | Meaning::Setting | Meaning::Sign)
+            }
+        })
     }
 
     /// Whether some clue has this tag.

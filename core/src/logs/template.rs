@@ -30,10 +30,7 @@ impl Clue {
 }
 
 fn filter(name: &str, value: &str) -> Option<String> {
-    // The driver gives its CUDA as major * 1000 + minor * 10.
-    let cuda = || {
-        value.parse::<u32>().ok().map(|it| CudaVersion { major: it / 1000, minor: it % 1000 / 10 })
-    };
+    let cuda = || value.parse().ok().map(CudaVersion::from_number);
     let gpu = || value.parse::<ComputeCapability>().ok();
     Some(match name {
         "name" => value.rsplit(['/', '\\']).next()?.to_owned(),

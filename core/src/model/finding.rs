@@ -34,8 +34,7 @@ pub struct Finding {
 }
 
 fn known_code<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Code, D::Error> {
-    let name = serde::de::value::StringDeserializer::<D::Error>::new(String::deserialize(from)?);
-    Ok(Code::deserialize(name).unwrap_or(Code::Unrecognised))
+    Ok(String::deserialize(from)?.parse().unwrap_or(Code::Unrecognised))
 }
 
 impl Finding {
@@ -114,6 +113,8 @@ pub enum Code {
     DeviceNotReady,
     /// `CUDA_VISIBLE_DEVICES` hides every GPU.
     DevicesHidden,
+    /// A variable tells a package not to use the GPU, or to use the wrong CUDA.
+    GpuSwitch,
     /// The driver is older than the program's CUDA needs.
     DriverTooOld,
     /// The program has no code for this GPU.
@@ -162,15 +163,23 @@ pub enum Code {
     Untraced,
     /// Something that may matter could not be judged.
     NotJudged,
-    /// The program never asked for CUDA.
-    NoCudaRequests,
     /// A log has nothing that we know, or an error that we do not.
     Unrecognised,
     /// Something failed that does no harm.
     Harmless,
+    /// The program never asked for CUDA.
+    NoCudaRequests,
 }
 
 super::display_as_json!(Severity, Code);
+
+impl std::str::FromStr for Code {
+    type Err = serde::de::value::Error;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        Self::deserialize(serde::de::value::StrDeserializer::new(name))
+    }
+}
 
 impl Code {
     /// Whether it means that no program can use a GPU, whatever its libraries.

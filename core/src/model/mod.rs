@@ -11,6 +11,7 @@ mod report;
 mod request;
 mod secrets;
 mod soname;
+mod verdict;
 mod version;
 
 pub use comparison::{Comparison, Difference, Group};
@@ -26,6 +27,7 @@ pub use report::{
 pub use request::{Basis, Fault, LookupResult, Place, Request, Rule, Status, Via};
 pub use secrets::{secret_in_variable, without_secrets, without_value};
 pub use soname::Soname;
+pub use verdict::{Coverage, GpuReason, GpuUse, Judged, NotJudged, Verdict};
 pub use version::{ComputeCapability, CudaVersion, DriverVersion, ParseError, Version};
 
 /// Makes a type that has `Display` and `FromStr` a string in JSON and in the catalog.
@@ -70,4 +72,4 @@ macro_rules! display_as_json {
         }
     )+};
 }
-use display_as_json;
+pub(crate) use display_as_json;

@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Comparison, ComputeCapability, CudaVersion, DriverVersion, FilePath, Finding, Fix, Library,
-    Request, Severity, Version,
+    Comparison, ComputeCapability, Coverage, CudaVersion, DriverVersion, FilePath, Finding, Fix,
+    GpuReason, GpuUse, Library, Request, Severity, Verdict, Version,
 };
 
 /// The version of the report's format.
@@ -24,6 +24,18 @@ pub struct Report {
     /// The release of cudatrace that made it.
     #[serde(default)]
     pub version: String,
+    /// What it comes to. Null from a command that judges nothing.
+    #[serde(default)]
+    pub verdict: Option<Verdict>,
+    /// What was judged, and what was not.
+    #[serde(default)]
+    pub coverage: Coverage,
+    /// Whether the program that was run used a GPU.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu_use: Option<GpuUse>,
+    /// What that answer rests on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gpu_reason: Option<GpuReason>,
     /// The machine that was judged.
     #[serde(default)]
     pub host: Host,
@@ -77,6 +89,10 @@ impl Report {
             finished: true,
             command,
             version: env!("CARGO_PKG_VERSION").to_owned(),
+            verdict: None,
+            coverage: Coverage::default(),
+            gpu_use: None,
+            gpu_reason: None,
             host,
             program: None,
             targets: Vec::new(),
@@ -107,6 +123,8 @@ impl Report {
         join(&mut self.findings, other.findings);
         join(&mut self.gpu_code, other.gpu_code);
         join(&mut self.checks, other.checks);
+        join(&mut self.coverage.judged, other.coverage.judged);
+        join(&mut self.coverage.not_judged, other.coverage.not_judged);
         self.findings.sort_by_key(|finding| finding.severity);
     }
 

@@ -93,6 +93,13 @@ pub struct CudaVersion {
     pub minor: u32,
 }
 
+impl CudaVersion {
+    /// The one that NVIDIA's libraries give as major * 1000 + minor * 10.
+    pub fn from_number(number: u32) -> Self {
+        Self { major: number / 1000, minor: number % 1000 / 10 }
+    }
+}
+
 impl From<&Version> for CudaVersion {
     fn from(version: &Version) -> Self {
         Self { major: version.major(), minor: version.minor() }

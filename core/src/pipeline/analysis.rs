@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
+use itertools::Itertools;
+
 use crate::action::PlannedFix;
+use crate::catalog;
 use crate::diagnose::{self, Diagnosis};
 use crate::evidence::Evidence;
 use crate::fix::FixPlanner;
 use crate::loader::Change;
-use crate::model::{Command, Finding, Report};
+use crate::model::{Basis, Command, Coverage, Finding, GpuReason, Judged, Report, Request};
 use crate::predict::GpuLibrary;
 
 /// The causes that some evidence shows.
@@ -38,16 +41,68 @@ impl<'a> Analysis<'a> {
 
 /// The report of `command` on `evidence`.
 pub(super) fn report(command: Command, evidence: Evidence) -> Report {
-    let findings = Analysis::of(&evidence).findings();
+    let analysis = Analysis::of(&evidence);
+    let gpu_reason = diagnose::gpu_reason(&evidence, &analysis.diagnoses);
+    let not_judged =
+        analysis.diagnoses.iter().flat_map(|it| it.not_judged.clone()).unique().collect();
+    let coverage = Coverage { judged: judged(&evidence), not_judged };
+    let findings = analysis.findings();
     let (rank, job_size) = evidence.shell.rank().unzip();
     let libraries = evidence.builds.iter().flat_map(|build| &build.code);
     Report {
         findings,
+        coverage,
+        gpu_reason,
+        gpu_use: gpu_reason.map(GpuReason::answer),
         gpu_code: libraries.map(GpuLibrary::summary).collect(),
         environment: evidence.shell.reported(),
         rank,
         job_size,
-        requests: evidence.log.map_or(evidence.requests, |log| log.requests),
+        requests: match evidence.log {
+            Some(log) if evidence.run.is_none() => log.requests,
+            _ => evidence.requests,
+        },
         ..Report::new(command, evidence.machine.summary)
     }
+    .with_verdict()
+}
+
+/// The program that was traced, and the packages that were named or have to do with CUDA.
+fn judged(evidence: &Evidence) -> Vec<Judged> {
+    let staged = evidence.scan.iter().flat_map(|scan| &scan.staged).map(|it| &it.subject);
+    let foreign =
+        staged.filter(|it| it.foreign.is_some()).map(|it| &it.distribution.name).collect_vec();
+    let traced = evidence
+        .requests
+        .iter()
+        .filter(|it| it.evidence != Basis::Quoted && catalog::is_cuda(&it.name));
+    let program =
+        evidence.run.iter().filter(|run| run.trace.images.iter().any(|it| it.traced)).map(|run| {
+            Judged {
+                name: run.program.clone(),
+                version: None,
+                uses_cuda: traced.clone().next().is_some(),
+            }
+        });
+    let builds =
+        evidence.builds.iter().filter(|build| !foreign.contains(&&build.name)).map(|build| {
+            Judged {
+                name: build.name.clone(),
+                version: build.version.clone(),
+                uses_cuda: build.uses_cuda,
+            }
+        });
+    let askers =
+        traced.clone().filter(|_| evidence.run.is_some()).filter_map(Request::initiator).unique();
+    let askers =
+        askers.filter_map(|path| evidence.machine.distribution_of(path)).map(|package| Judged {
+            name: package.name.clone(),
+            version: Some(package.version.clone()),
+            uses_cuda: true,
+        });
+    program
+        .chain(builds)
+        .chain(askers)
+        .unique_by(|it| (it.name.clone(), it.version.clone()))
+        .collect()
 }

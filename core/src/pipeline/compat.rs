@@ -48,7 +48,8 @@ pub fn compat(words: &[String]) -> Result<Report, InputError> {
         several => findings(compat::fit(several)),
     };
     let targets = terms.iter().map(ToString::to_string).collect_vec();
-    Ok(Report { targets, findings, facts, ..Report::new(Command::Compat, Host::default()) })
+    Ok(Report { targets, findings, facts, ..Report::new(Command::Compat, Host::default()) }
+        .with_verdict())
 }
 
 fn findings(fit: Fit) -> (Vec<Fact>, Vec<Finding>) {

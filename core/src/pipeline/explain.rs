@@ -4,14 +4,13 @@ use itertools::Itertools;
 
 use super::analysis::{self, Analysis};
 use super::target::TargetSystem;
-use super::{InputError, Target};
-use crate::catalog;
+use super::{InputError, Target, logged};
 use crate::evidence::{Evidence, LoadSource, LogEvidence, Question};
 use crate::files::Files;
-use crate::host::{Environment, LoaderSetup, Machine, Presence, Python};
+use crate::host::{Environment, LoaderSetup, Machine, Python};
 use crate::loader::Loader;
 use crate::logs::{Log, LoggedHost};
-use crate::model::{Command, Fact, Gpu, Report, Request, Status, text_of};
+use crate::model::{Command, Fact, Gpu, Report};
 
 /// The causes that `log` shows, joined with `target` unless the log is plainly from elsewhere.
 pub fn explain(log: &Log, target: Option<&Target>) -> Result<Report, InputError> {
@@ -21,8 +20,7 @@ pub fn explain(log: &Log, target: Option<&Target>) -> Result<Report, InputError>
     let Some(target) = target else { return Ok(Report { facts, ..without_machine(logged) }) };
     let system = target.system()?;
     let machine = survey(target, &system, &logged.host)?;
-    let report = if let Some(reason) = elsewhere(&logged.host, &logged.requests, &system, &machine)
-    {
+    let report = if let Some(reason) = logged::elsewhere(&logged, &system.files, &machine) {
         facts.push(Fact::new(
             "machine",
             format!("left out: the log is from another, since {reason}"),
@@ -73,38 +71,6 @@ fn survey(
     Ok(target.survey(system, files, Vec::from_iter(python), folders))
 }
 
-/// Why the log cannot be from this machine, if it cannot.
-fn elsewhere(
-    host: &LoggedHost,
-    requests: &[Request],
-    system: &TargetSystem,
-    machine: &Machine,
-) -> Option<String> {
-    if host.is_windows {
-        return Some("it is from Windows".to_owned());
-    }
-    if let Some(path) = host.paths.iter().find(|path| !system.files.exists(path)) {
-        return Some(format!("{} is not here", text_of(path)));
-    }
-    if let Some(driver) = &host.driver
-        && machine.driver.as_ref() != Some(driver)
-    {
-        return Some(format!("its driver is {driver}"));
-    }
-    if let Some(gpu) = &host.gpu
-        && machine.devices.presence == Presence::Absent
-    {
-        return Some(format!("it has a {gpu}"));
-    }
-    let loaded = requests.iter().filter(|it| it.status == Status::Ok).map(|it| it.name.clone());
-    let mut loaded = loaded.chain(requests.iter().filter_map(|it| Some(it.by.as_ref()?.name())));
-    let is_absent = |name: &String| {
-        catalog::is_cuda(name)
-            && !machine.libraries.iter().any(|it| catalog::same_release(&it.soname, name))
-    };
-    Some(format!("it loaded {}, which is not here", loaded.find(is_absent)?))
-}
-
 fn without_machine(logged: LogEvidence) -> Report {
     let (host, mut machine) = (&logged.host, Machine::default());
     machine.summary.driver.clone_from(&host.driver);
@@ -131,15 +97,8 @@ fn with_machine(mut logged: LogEvidence, system: &TargetSystem, machine: Machine
     logged.driver_fault = fault.map(|finding| finding.summary);
     logged.is_from_here = true;
 
-    let failures = logged
-        .requests
-        .iter()
-        .filter(|request| request.failed() && request.need.harmless().is_none());
-    let source = LoadSource::Logged(failures.cloned().collect());
+    let source = logged::failures(&logged);
     let mut evidence = Evidence::gather(loader, shell, of_driver.machine, vec![source], true);
-    logged.requests.retain(|quoted| evidence.requests.iter().all(|it| it.name != quoted.name));
-    logged.requests.extend(evidence.requests.iter().cloned());
-    logged.requests.sort_by_key(|request| request.lines.first().copied());
-    evidence.log = Some(logged);
+    logged::attach(logged, &mut evidence);
     analysis::report(Command::Explain, evidence)
 }

@@ -2,22 +2,25 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
+use std::io;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use cudatrace_event::{LOG_VARIABLE, REPORTED_VARIABLES};
 use itertools::Itertools;
 
-use super::analysis;
+use super::{analysis, logged};
 use crate::catalog;
 use crate::compare;
 use crate::diagnose;
-use crate::evidence::{Evidence, LoadSource, TraceGaps};
+use crate::evidence::{Evidence, LoadSource, LogEvidence, RunNotes};
 use crate::files::Files;
 use crate::host::{Compilers, Environment, LoaderSetup, Machine, Python, SearchHints};
 use crate::loader::{Change, Loader};
-use crate::model::{Basis, Command, Ending, Process, Program, Report, Request, Status};
-use crate::smoke::{Failure, Probe, Prober};
-use crate::trace::{Replay, Trace, replay};
+use crate::logs::Listener;
+use crate::model::{Basis, Command, Ending, FilePath, Process, Program, Report, Request};
+use crate::smoke::{Failure, Probe, Prober, Watcher};
+use crate::trace::{Image, Obstacle, Replay, Trace, Untraced, replay};
 
 /// A build or a shell loop starts thousands of processes that have nothing to do with CUDA.
 const MAX_BYSTANDERS: usize = 100;
@@ -30,6 +33,16 @@ pub struct Run<'a> {
     pub environment: &'a Environment,
     /// What was seen.
     pub trace: &'a Trace,
+    /// How long it has run.
+    pub duration: Duration,
+    /// What it printed, and what the driver logged.
+    pub heard: &'a Listener,
+    /// Why some of that was not read.
+    pub unheard: Vec<String>,
+    /// Whether NVML listed it on a GPU.
+    pub was_on_gpu: bool,
+    /// The programs of its processes that have outlived it.
+    pub survivors: &'a [PathBuf],
     /// Why tracing could not be set up, if it could not.
     pub obstacle: Option<String>,
     /// The size of the event log.
@@ -43,28 +56,54 @@ pub fn run(run: Run) -> Report {
     let files = Files::real();
     let setup = LoaderSetup::read(&files);
     let loader = Loader { files: &files, setup: &setup };
-    let (trace, ending) = (run.trace, run.program.ending);
+    let (trace, log, ending) = (run.trace, &run.heard.log, run.program.ending);
     let has_failed = ending.is_some_and(Ending::is_failure);
     let replayed = replay(trace, loader, None);
-    let mut machine = Machine::survey(&files, &setup, hints(trace, &replayed, &files));
+    let mut machine =
+        Machine::survey(&files, &setup, hints(trace, &replayed, &files, log.has_complaint()));
     machine.environments.insert(0, run.environment.clone());
     // A trace does not show a compiler's parts, so they are looked at if the program failed.
     if let (true, Some(python)) = (has_failed, machine.pythons.first()) {
         machine.compilers = Some(Compilers::read(&files, run.environment, Some(python)));
     }
-    let Replay { processes, requests, untraced } = replayed;
-    let source = LoadSource::Trace { trace, requests, has_failed, foresees: true };
-    let mut evidence = Evidence::gather(loader, run.environment, machine, vec![source], run.all);
+    let Replay { processes, mut requests, mut untraced } = replayed;
+    untraced.extend(run.survivors.iter().map(|program| Untraced {
+        program: program.as_path().into(),
+        obstacle: Obstacle::StillRunning,
+        is_root: false,
+    }));
+    // While the program runs, a child may only be about to speak.
+    untraced.retain(|it| ending.is_some() || it.obstacle != Obstacle::Unknown);
+
+    let mut printed = LogEvidence {
+        log,
+        host: log.host(),
+        requests: log.requests(),
+        is_from_here: false,
+        driver_fault: None,
+    };
+    logged::yield_to_trace(&mut printed, &mut requests);
+    let mut sources = vec![LoadSource::Trace { trace, requests, has_failed, foresees: true }];
+    if logged::elsewhere(&printed, &files, &machine).is_none() {
+        sources.push(logged::failures(&printed));
+    }
+    let mut evidence = Evidence::gather(loader, run.environment, machine, sources, run.all);
+    logged::attach(printed, &mut evidence);
     let listed = worth_listing(&processes, &evidence.requests);
     evidence.set_processes(processes);
     evidence.ending = ending;
-    evidence.trace = Some(TraceGaps {
-        setup_failure: run.obstacle.map(|reason| (run.program.name.clone(), reason)),
+    evidence.run = Some(RunNotes {
+        program: FilePath::from(Path::new(&run.program.name)).name(),
+        trace,
+        duration: run.duration,
+        was_on_gpu: run.was_on_gpu,
+        driver_log: &run.heard.driver,
+        setup_failure: run.obstacle,
         untraced,
-        lost_events: trace.lost,
         log_megabytes: run.log_megabytes,
+        unheard: run.unheard,
     });
-    let mut probe = ask_driver(trace, &evidence).unwrap_or_default();
+    let mut probe = ask_driver(&evidence).unwrap_or_default();
     // The program may have crashed it too, so only an error code counts against the driver.
     probe.failures.retain(|(_, failure)| matches!(failure, Failure::Driver { .. }));
     evidence.hear_driver(probe);
@@ -75,37 +114,57 @@ pub fn run(run: Run) -> Report {
         processes: listed,
         ..analysis::report(Command::Run, evidence)
     };
+    // The streams of all processes were heard as one, so a line's number would lead nowhere.
+    report.requests.retain(|request| request.evidence != Basis::Quoted);
+    report.requests.iter_mut().for_each(|request| request.lines.clear());
+    report.findings.iter_mut().for_each(|finding| finding.lines.clear());
     report.comparison = compare::ranks_of(&report);
-    report
+    report.with_verdict()
 }
 
-/// Starting a driver takes time, so it is asked only if the program had it and failed, or if the
-/// machine's files look wrong.
-fn ask_driver(trace: &Trace, evidence: &Evidence) -> Option<Probe> {
-    let request = evidence.requests.iter().find(|request| {
-        request.family() == "cuda"
-            && request.status == Status::Ok
-            && request.evidence == Basis::Observed
-    })?;
-    if !evidence.ending?.is_failure() && diagnose::suspicion(evidence).is_none() {
-        return None;
-    }
-    let image = trace.images.iter().rfind(|image| Some(image.process) == request.process)?;
+/// Starting a driver takes time. It is not asked about a program that ended well, and was either seen
+/// on a GPU or gave no sign of wanting one.
+fn ask_driver(evidence: &Evidence) -> Option<Probe> {
+    let (run, user) = (evidence.run.as_ref()?, evidence.driver_user()?);
+    let may_have_fallen_back = run.started_driver()
+        || run.driver_log.has_refusal()
+        || evidence.driver().is_none()
+        || evidence.log.as_ref().is_some_and(|log| log.log.has_complaint())
+        || diagnose::suspicion(evidence).is_some();
+    let is_wanted = evidence.ending?.is_failure() || may_have_fallen_back && !run.was_on_gpu;
+    let image = run.with_driver().filter(|image| image.process == user.process.pid).last();
+    let environment = like(image.filter(|_| is_wanted)?, evidence.shell);
+    // The program may have found it by a path of its own.
+    let preload =
+        Change { preload: vec![user.request.path.as_ref()?.to_path_buf()], ..Change::default() };
+    Some(
+        Prober { environment: &preload.environment(&environment), timeout: super::TIMEOUT }
+            .describe(),
+    )
+}
+
+/// Starts to ask NVML about the processes of `trace`, once one of them has the driver. They are
+/// known by the inode of their event log.
+pub fn watch_gpu(
+    trace: &Trace,
+    shell: &Environment,
+    log_inode: u64,
+) -> Option<io::Result<Watcher>> {
+    let (image, driver) = trace.images.iter().find_map(|it| Some((it, it.driver.as_ref()?)))?;
+    Some(Watcher::start(&like(image, shell), driver, log_inode))
+}
+
+/// The variables with which a child of ours meets the driver as `image` did.
+fn like(image: &Image, shell: &Environment) -> Environment {
     // The shim records only some variables, and the driver reads others too.
     let mut environment = image.environment_for_driver();
-    for (name, value) in &evidence.shell.variables {
+    for (name, value) in &shell.variables {
         if !REPORTED_VARIABLES.iter().any(|recorded| name == recorded) {
             environment.variables.entry(name.clone()).or_insert_with(|| value.clone());
         }
     }
     environment.variables.remove(OsStr::new(LOG_VARIABLE));
-    // The program may have found it by a path of its own.
-    let preload =
-        Change { preload: vec![request.path.as_ref()?.to_path_buf()], ..Change::default() };
-    Some(
-        Prober { environment: &preload.environment(&environment), timeout: super::TIMEOUT }
-            .describe(),
-    )
+    environment
 }
 
 /// The required libraries that have failed in the first `loads` loads, and not loaded since.
@@ -114,7 +173,7 @@ pub fn failed_libraries(trace: &Trace, loads: usize) -> Vec<String> {
     let (setup, shell) = (LoaderSetup::read(&files), Environment::default());
     let loader = Loader { files: &files, setup: &setup };
     let replayed = replay(trace, loader, None);
-    let machine = Machine::survey(&files, &setup, hints(trace, &replayed, &files));
+    let machine = Machine::survey(&files, &setup, hints(trace, &replayed, &files, false));
     let source = LoadSource::Trace {
         trace,
         requests: replayed.requests,
@@ -128,7 +187,8 @@ pub fn failed_libraries(trace: &Trace, loads: usize) -> Vec<String> {
 }
 
 /// Where the processes that asked for CUDA, or failed to load something, keep their libraries.
-fn hints(trace: &Trace, replayed: &Replay, files: &Files) -> SearchHints {
+/// With `has_complaint`, one has printed something of CUDA, and that may be any Python.
+fn hints(trace: &Trace, replayed: &Replay, files: &Files, has_complaint: bool) -> SearchHints {
     let is_cuda = |request: &&Request| catalog::is_cuda(&request.name);
     let is_telling = |request: &&Request| {
         catalog::is_framework_import(&request.name)
@@ -139,7 +199,16 @@ fn hints(trace: &Trace, replayed: &Replay, files: &Files) -> SearchHints {
     };
     let concerned: HashSet<_> =
         replayed.requests.iter().filter(is_telling).map(|it| it.process).collect();
-    let images = trace.images.iter().filter(|image| concerned.contains(&Some(image.process)));
+    let is_switched = |image: &Image| {
+        catalog::switches().iter().any(|switch| !image.final_value(&switch.variable).is_empty())
+    };
+    let (images, others): (Vec<_>, Vec<_>) =
+        trace.images.iter().partition(|image| concerned.contains(&Some(image.process)));
+    let others = others.into_iter().filter(|image| {
+        (has_complaint || is_switched(image))
+            && image.executable.as_deref().is_some_and(Python::is_interpreter)
+    });
+    let images = images.into_iter().chain(others);
 
     let mut pythons: Vec<Python> = Vec::new();
     for image in images.clone() {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::InputError;
 use crate::compare::{self, Census};
 use crate::index::read_text;
-use crate::model::{Report, SCHEMA, text_of};
+use crate::model::{Command, Report, SCHEMA, prose, text_of};
 
 /// The saved report that `paths` come to or, if they are several, how they differ. `complain` is told
 /// of each that cannot be read.
@@ -34,7 +34,22 @@ pub fn report(paths: &[PathBuf], mut complain: impl FnMut(InputError)) -> Option
     // One report in a folder may be all that is left of a larger job.
     let is_whole =
         |report: &Report| paths.iter().all(|path| !path.is_dir()) || report.job_size <= Some(1);
-    only.filter(is_whole).or_else(|| (count > 0).then(|| census.finish()))
+    let report = only.filter(is_whole).or_else(|| (count > 0).then(|| of_job(census)))?;
+    Some(if matches!(report.command, Command::Libs | Command::Diff) {
+        report
+    } else {
+        report.with_verdict()
+    })
+}
+
+fn of_job(census: Census) -> Report {
+    let mut report = census.finish();
+    let missing =
+        report.comparison.iter().flat_map(|it| it.missing_ranks.clone()).collect::<Vec<_>>();
+    if !missing.is_empty() {
+        report.leave_out(prose::ranks(&missing), "no report was saved".to_owned());
+    }
+    report
 }
 
 /// How two saved reports differ. Each may be named by a folder that has only it.

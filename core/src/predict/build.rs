@@ -19,6 +19,8 @@ const SMALL: u64 = 128 << 20;
 pub struct Build {
     /// The distribution's name, or the file's.
     pub name: String,
+    /// The distribution's version.
+    pub version: Option<String>,
     /// Its name and version.
     pub title: String,
     /// The folder that it is installed in.
@@ -109,6 +111,7 @@ impl Build {
         };
         Self {
             name: distribution.name.clone(),
+            version: Some(distribution.version.clone()).filter(|it| !it.is_empty()),
             title: format!("{} {}", distribution.name, distribution.version).trim_end().to_owned(),
             site: distribution.site.clone(),
             framework,

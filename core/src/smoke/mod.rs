@@ -3,6 +3,7 @@
 
 mod protocol;
 pub mod tool;
+mod watcher;
 pub mod worker;
 
 use std::ffi::OsStr;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 pub use protocol::{Failure, Libraries, Task};
 use protocol::{Message, Step, WorkerRequest};
+pub use watcher::Watcher;
 
 use crate::catalog::{INVALID_DEVICE, NO_DEVICE};
 use crate::host::{DEVICE_VARIABLE, Environment};
@@ -89,8 +91,8 @@ impl Prober<'_> {
     fn run(&self, order: &WorkerRequest, probe: &mut Probe) {
         let mut steps = order.task.steps();
         let mut current = steps.first().cloned();
-        let ending = self
-            .start(order)
+        let ending = worker_command(self.environment, order)
+            .and_then(|mut command| command.spawn())
             .map_err(|error| Failure::Died(format!("could not be started: {error}")));
         let ending = ending.and_then(|child| {
             self.listen(child, |message| match message {
@@ -114,26 +116,6 @@ impl Prober<'_> {
         for step in steps {
             probe.add(step.check(CheckResult::NotRun, "an earlier check failed"), None);
         }
-    }
-
-    fn start(&self, order: &WorkerRequest) -> std::io::Result<Child> {
-        let mut environment = self.environment.clone();
-        if let Some(links) = &order.links {
-            let change =
-                crate::loader::Change { prepend: vec![PathBuf::from(links)], ..Default::default() };
-            environment = change.environment(&environment);
-        }
-        let mut command = Command::new("/proc/self/exe");
-        command
-            .arg0(WORKER_NAME)
-            .arg(serde_json::to_string(order)?)
-            .env_clear()
-            .envs(&environment.variables);
-        if environment.directory.is_dir() {
-            command.current_dir(&environment.directory);
-        }
-        crate::helper::confine(&mut command);
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
     }
 
     /// Passes on what `child` says until it ends, or is silent for too long.
@@ -194,6 +176,27 @@ impl Prober<'_> {
             format!("{how}, saying: {}", String::from_utf8_lossy(&said))
         })))
     }
+}
+
+fn worker_command(environment: &Environment, order: &WorkerRequest) -> std::io::Result<Command> {
+    let mut environment = environment.clone();
+    if let Some(links) = &order.links {
+        let change =
+            crate::loader::Change { prepend: vec![PathBuf::from(links)], ..Default::default() };
+        environment = change.environment(&environment);
+    }
+    let mut command = Command::new("/proc/self/exe");
+    command
+        .arg0(WORKER_NAME)
+        .arg(serde_json::to_string(order)?)
+        .env_clear()
+        .envs(&environment.variables);
+    if environment.directory.is_dir() {
+        command.current_dir(&environment.directory);
+    }
+    crate::helper::confine(&mut command);
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    Ok(command)
 }
 
 impl Probe {

@@ -19,6 +19,13 @@ pub(super) struct WorkerRequest {
 pub enum Task {
     /// Starts the driver and describes every GPU.
     Describe,
+    /// Waits until NVML lists a traced process on a GPU, and says so.
+    Watch {
+        /// The folder of the driver that the program has.
+        beside: PathBuf,
+        /// The inode of the event log, by which its processes are known.
+        log_inode: u64,
+    },
     /// Runs every check on one GPU.
     Exercise {
         /// Its index among the visible ones.

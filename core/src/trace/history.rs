@@ -210,6 +210,12 @@ impl Image {
         }
     }
 
+    /// The last value of one of its variables, which is empty if that is not set.
+    pub fn final_value(&self, name: &str) -> String {
+        let changed = self.changed.get(name).map(|value| value.as_deref().unwrap_or_default());
+        text_of(changed.unwrap_or(self.environment.value(name)))
+    }
+
     /// Its variables when it started the driver or, if that was not seen, at its end.
     pub fn environment_for_driver(&self) -> Environment {
         if let Some(environment) = &self.at_driver_start {

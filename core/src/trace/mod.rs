@@ -4,6 +4,7 @@ mod history;
 mod reader;
 mod replay;
 mod silent;
+mod survivors;
 mod twins;
 
 use std::collections::HashMap;
@@ -15,11 +16,15 @@ use cudatrace_event::{Event, Log, Record};
 pub use history::Image;
 pub use replay::{Replay, replay};
 pub use silent::{Obstacle, Untraced};
+pub use survivors::{is_traced, survivors};
 
 use crate::host::Environment;
 
 /// How the shim's file is named, by which we know it in `LD_PRELOAD`.
 pub const SHIM_NAME: &str = "cudatrace-shim";
+
+/// The name of the event log's memory file.
+pub const LOG_NAME: &str = "cudatrace-log";
 
 /// The entries of `LD_PRELOAD`: those that are a shim of ours, and the user's own.
 pub fn preloads(environment: &Environment) -> (Vec<&[u8]>, Vec<&[u8]>) {

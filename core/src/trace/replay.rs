@@ -49,7 +49,15 @@ pub fn replay(trace: &Trace, loader: Loader, change: Option<&Change>) -> Replay 
             }
             continue;
         }
-        let Some(executable) = executable(loader, image) else { continue };
+        let Some(executable) = executable(loader, image) else {
+            // In a root of its own, it is not among our files.
+            if image.is_cut_off {
+                let (program, is_root) =
+                    (image.invocation.as_path().into(), image.process == root.process);
+                replay.untraced.push(Untraced { program, obstacle: Obstacle::CutOff, is_root });
+            }
+            continue;
+        };
         let environment = &image.environment;
         let named = loader.files.which(
             &image.invocation,
@@ -84,6 +92,8 @@ pub fn replay(trace: &Trace, loader: Loader, change: Option<&Change>) -> Replay 
         let program = Path::new("/bin/sh").into();
         replay.untraced.push(Untraced { program, obstacle: Obstacle::CutOff, is_root: false });
     }
+    let helpers = &catalog::conventions().helpers;
+    replay.untraced.retain(|it| it.is_root || !helpers.contains(&it.program.name()));
     replay.requests.sort_by_key(|request| request.load);
     replay
 }

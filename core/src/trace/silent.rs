@@ -44,6 +44,8 @@ pub enum Obstacle {
     CutOff,
     #[error("was started without our LD_PRELOAD")]
     NotPreloaded,
+    #[error("was still running when the program ended")]
+    StillRunning,
     #[error("did not load the tracer")]
     Unknown,
 }
@@ -83,7 +85,7 @@ pub(super) fn obstacle(
         Ok(_) | Err(OpenError::Invalid(BinaryError::OtherClass)) => {
             return Some(Obstacle::OtherCpu);
         }
-        Err(_) => return None,
+        Err(_) => return image.is_cut_off.then_some(Obstacle::CutOff),
     };
     let Some(interpreter) = interpreter else { return Some(Obstacle::Static) };
     let its_log = image.environment.value(LOG_VARIABLE);
@@ -98,6 +100,6 @@ pub(super) fn obstacle(
     } else if !image.preloaded {
         Some(Obstacle::NotPreloaded)
     } else {
-        None
+        Some(Obstacle::Unknown)
     }
 }

@@ -53,10 +53,8 @@ fn toolkit_too_new<'a>(evidence: &Evidence, compilers: &Compilers) -> Option<Dia
 
 fn no_libdevice<'a>(evidence: &'a Evidence<'a>, compilers: &Compilers) -> Option<Diagnosis<'a>> {
     let build = evidence.builds.iter().find(|build| build.needs_libdevice && build.uses_cuda)?;
-    let cause = match (
-        compilers.libdevices.iter().any(|(_, is_searched)| *is_searched),
-        compilers.libdevices.first(),
-    ) {
+    let has_libdevice = compilers.libdevices.iter().any(|(_, is_searched)| *is_searched);
+    let cause = match (has_libdevice, compilers.libdevices.first()) {
         (true, _) if compilers.ptxas.is_some() => return None,
         (true, _) => {
             "XLA needs ptxas for that, which is not on PATH, in a wheel or in a toolkit".to_owned()
@@ -69,12 +67,15 @@ fn no_libdevice<'a>(evidence: &'a Evidence<'a>, compilers: &Compilers) -> Option
             "XLA needs nvvm/libdevice/libdevice.10.bc for that, which is not installed".to_owned()
         }
     };
-    Some(warning(
-        Code::CompilerParts,
-        format!("{} will fail when it compiles a kernel", build.title),
-        cause,
-        Remedy::Libdevice(build),
-    ))
+    Some(
+        warning(
+            Code::CompilerParts,
+            format!("{} will fail when it compiles a kernel", build.title),
+            cause,
+            Remedy::Libdevice(build),
+        )
+        .about(if has_libdevice { "ptxas" } else { "libdevice" }),
+    )
 }
 
 /// Triton finds the driver by ways of its own, which can fail where the loader's do not.

@@ -47,7 +47,7 @@ fn is_same(known: &Diagnosis, error: Option<(u32, &DriverError)>) -> bool {
         && error.is_some_and(|(_, error)| error.code() == known.finding.code)
 }
 
-fn known<'a>((number, error): (u32, &DriverError)) -> Diagnosis<'a> {
+pub(super) fn known<'a>((number, error): (u32, &DriverError)) -> Diagnosis<'a> {
     let summary = format!("CUDA gave error {number}, {}", error.name);
     Diagnosis::new(error.code(), Severity::Error, summary, &error.cause)
         .likely(&error.likely)

@@ -15,8 +15,8 @@ pub(super) const CAUSE: Cause = Cause { of_evidence: find, ..Cause::NONE };
 /// One finding for each tag, unless the machine has given a better account of its lines.
 fn find<'a>(evidence: &'a Evidence<'a>, found: &mut [Diagnosis<'a>]) -> Vec<Diagnosis<'a>> {
     let Some(LogEvidence { log, requests, .. }) = &evidence.log else { return Vec::new() };
-    let missing =
-        requests.iter().filter(|it| it.status == Status::Missing && it.is_required_failure());
+    let missing = requests.iter().chain(&evidence.requests);
+    let missing = missing.filter(|it| it.status == Status::Missing && it.is_required_failure());
     let holds = |tag: &String| match tag.as_str() {
         "missing" => missing.clone().any(|it| catalog::is_cuda(&it.name)),
         "missing-driver" => missing.clone().any(|it| catalog::is_driver(&it.name)),

@@ -36,6 +36,7 @@ macro_rules! causes {
 // A failure goes to the first cause that explains it, so the more particular come first.
 causes! {
     known_message,
+    gpu_switch,
     host_runtime,
     driver_lacks_function,
     loader_refusal,
@@ -56,11 +57,13 @@ causes! {
     missing_library,
     overwritten,
     compiler_parts,
+    build_tools,
     device,
     driver_too_old,
     gpu_arch_unsupported,
     cpu_only_build,
     error_code,
+    driver_log,
     harmless,
     tracing,
     scanning,

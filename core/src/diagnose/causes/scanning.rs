@@ -22,6 +22,7 @@ fn find<'a>(evidence: &'a Evidence<'a>, _: &mut [Diagnosis<'a>]) -> Vec<Diagnosi
         notes.extend(no_cuda(evidence, &scan.targets));
     }
     diagnoses.extend(notes.into_iter().map(Diagnosis::from));
+    diagnoses.extend(foreign(&scan.staged));
     diagnoses
 }
 
@@ -39,7 +40,7 @@ fn incomplete<'a>(target: &str, damaged: &[(FilePath, String)]) -> Option<Diagno
         Diagnosis::new(Code::DamagedFile, Severity::Error, summary, prose::some_of(&lines, 3));
     diagnosis.finding.libraries = damaged.iter().map(|(path, _)| path.name()).collect();
     let fix = PlannedFix::advice("Download or install it again, without any cached copy");
-    Some(diagnosis.citing(lines).with_fix(fix))
+    Some(diagnosis.citing(lines).with_fix(fix).leaving_out(target, "some of its files are damaged"))
 }
 
 /// A package that is for another system, CPU or Python.
@@ -61,6 +62,27 @@ fn other_platform(evidence: &Evidence, staged: &Staged) -> Option<Finding> {
         (None, _) => return None,
     };
     Some(Finding::new(Code::OtherPlatform, Severity::Note, summary, cause))
+}
+
+/// The packages for another system or CPU, whose needs this machine cannot show.
+fn foreign<'a>(staged: &[Staged]) -> Option<Diagnosis<'a>> {
+    let platforms = staged
+        .iter()
+        .filter_map(|it| Some((&it.subject.distribution.name, it.subject.foreign.as_ref()?)));
+    let names = platforms.clone().map(|(name, _)| name).collect_vec();
+    let summary = format!(
+        "{} {} not judged",
+        prose::some_of(&names, 3),
+        prose::agree(names.len(), "was", "were")
+    );
+    let cause = format!(
+        "only a machine of {} can show what would be found there",
+        platforms.clone().next()?.1
+    );
+    let diagnosis = Diagnosis::new(Code::NotJudged, Severity::Warning, summary, cause);
+    Some(platforms.fold(diagnosis, |all, (name, platform)| {
+        all.leaving_out(name, format!("it is built for {platform}"))
+    }))
 }
 
 /// Installed packages that an install would replace.

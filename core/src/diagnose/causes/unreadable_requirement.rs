@@ -28,5 +28,10 @@ fn diagnose<'a>(evidence: &Evidence, build: &Build) -> Option<Diagnosis<'a>> {
     );
     // What is installed is judged as it is, whatever brought it.
     let severity = if distribution.wheel.is_some() { Severity::Warning } else { Severity::Note };
-    Some(Diagnosis::new(Code::NotJudged, severity, summary, cause).about(&build.name))
+    let diagnosis = Diagnosis::new(Code::NotJudged, severity, summary, cause).about(&build.name);
+    Some(match severity {
+        Severity::Warning => diagnosis
+            .leaving_out(quote, format!("this requirement of {} cannot be read", build.name)),
+        _ => diagnosis,
+    })
 }

@@ -3,7 +3,7 @@
 use super::Cause;
 use crate::action::{Action, PlannedFix};
 use crate::diagnose::words::{complaint, libraries_are};
-use crate::diagnose::{Diagnosis, Failures, Remedy};
+use crate::diagnose::{Diagnosis, Failures, Remedy, printed};
 use crate::evidence::Evidence;
 use crate::model::{Code, Fault, Severity, prose};
 
@@ -33,11 +33,9 @@ fn of_failures<'a>(evidence: &'a Evidence<'a>, failures: &Failures<'a>) -> Optio
 
 /// A log that shows no fault is no proof that there is none.
 fn in_log<'a>(evidence: &Evidence, found: &[Diagnosis]) -> Option<Diagnosis<'a>> {
-    let log = evidence.log.as_ref()?.log;
-    let exceptions = log.clues.iter().filter(|clue| clue.wording.tag() == "exception");
-    let unexplained =
-        exceptions.filter(|clue| !found.iter().any(|known| known.rests_on(&clue.lines)));
-    let last = unexplained.max_by_key(|clue| clue.last);
+    // A traced program's other errors are in plain view, and are not ours to repeat.
+    let log = evidence.log.as_ref().filter(|_| evidence.run.is_none())?.log;
+    let last = printed::other_exception(log, found);
     let (summary, cause) = if log.is_overfull {
         (
             "the log has more different errors than are kept",

@@ -175,7 +175,7 @@ fn toolkits(evidence: &Evidence, compilers: &Compilers) -> Vec<Fact> {
         });
     }
     if facts.is_empty() {
-        facts.push(Fact::new("toolkit", "none, and wheels that bring their own CUDA need none"));
+        facts.push(Fact::new("toolkit", "none; wheels need one only to compile kernels with nvcc"));
     }
     let has = |name: &str, has: bool| format!("{}{name}", if has { "" } else { "no " });
     let gcc = gcc.map(|major| format!("gcc {major}"));

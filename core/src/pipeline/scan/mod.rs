@@ -63,7 +63,13 @@ pub fn scan(scan: &Scan) -> (Option<Report>, Vec<InputError>) {
         errors.push(error);
         None
     });
-    (report, errors)
+    let complete = |mut report: Report| {
+        for error in &errors {
+            report.leave_out(error.subject.to_string(), format!("it {}", error.reason));
+        }
+        report.with_verdict()
+    };
+    (report.map(complete), errors)
 }
 
 fn gather(scan: &Scan, errors: &mut Vec<InputError>) -> Result<Option<Report>, InputError> {

@@ -42,7 +42,7 @@ impl Driver {
         let mut driver = Self { library, path: path_of(library), cuda: None };
         let mut number = 0_u32;
         if ask!(driver, "cuDriverGetVersion", &raw mut number => *mut u32).is_ok() && number > 0 {
-            driver.cuda = Some(CudaVersion { major: number / 1000, minor: number % 1000 / 10 });
+            driver.cuda = Some(CudaVersion::from_number(number));
         }
         reporter.send(&Message::Driver {
             library: driver.path.clone().map(Into::into),

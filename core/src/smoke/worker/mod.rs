@@ -6,6 +6,7 @@ mod driver;
 mod gpu;
 mod kernels;
 mod libraries;
+mod processes;
 
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -86,6 +87,11 @@ impl Reporter<'_> {
 pub fn serve(order: &str, parent: &mut dyn Write) {
     std::panic::set_hook(Box::new(|_| {}));
     let Ok(order) = serde_json::from_str::<WorkerRequest>(order) else { return };
+    if let Task::Watch { beside, log_inode } = &order.task {
+        return drop(
+            processes::wait_for_traced(beside, *log_inode).map(|pid| writeln!(parent, "{pid}")),
+        );
+    }
     let reporter = &mut Reporter(parent);
     let Some((driver, count)) =
         reporter.check(&Step::new(CheckKind::Driver, None, None), Driver::start)
