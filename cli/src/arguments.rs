@@ -8,9 +8,11 @@ use clap::{Args, ColorChoice, CommandFactory, Parser, Subcommand, ValueEnum};
 use cudatrace_core::model::{ComputeCapability, DriverVersion};
 use cudatrace_core::pipeline::{TIMEOUT, Target};
 
+use crate::gate::Gate;
+
 const EXAMPLES: &str = "\
 Examples:
-  cudatrace python train.py        which CUDA libraries does it get, and why not the rest?
+  cudatrace python train.py        did it use the GPU, and if not, why not?
   cudatrace --fix python train.py  run it with the right copies, if they are here
   cudatrace doctor                 is this machine set up for CUDA?
   cudatrace scan torch==2.5.1      will it work here? Asks before the download
@@ -37,6 +39,8 @@ pub(crate) struct Arguments {
     run: RunOptions,
     #[command(flatten)]
     style: Style,
+    #[command(flatten)]
+    gate: Gate,
     /// Print the man page, or completions for a shell
     #[arg(long, value_name = "WHAT", exclusive = true, help_heading = None)]
     pub(crate) generate: Option<Generated>,
@@ -52,7 +56,7 @@ pub(crate) enum Generated {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Run a program, and report on the CUDA libraries that it asks for
+    /// Run a program, and report whether it used the GPU and what kept it from that
     #[command(after_help = "Examples:
   cudatrace run python train.py
   cudatrace run --strict -- doctor        a program that is named like a command
@@ -141,6 +145,7 @@ pub(crate) enum Command {
 }
 
 #[derive(Args, Default, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "each is a flag")]
 pub(crate) struct RunOptions {
     /// If the right libraries are on this machine, make them win for this run
     #[arg(long)]
@@ -148,6 +153,9 @@ pub(crate) struct RunOptions {
     /// Exit with 1 if the program exits with 0 and there is an error finding
     #[arg(long)]
     pub(crate) strict: bool,
+    /// Do not read what the program prints
+    #[arg(long)]
+    pub(crate) no_listen: bool,
     /// Report on every library, not only CUDA's
     #[arg(long)]
     pub(crate) all: bool,
@@ -250,13 +258,14 @@ pub(crate) enum Format {
 
 impl Arguments {
     /// The command that was meant: with none named, it is `run`.
-    pub(crate) fn into_command(self) -> (Command, Style) {
+    pub(crate) fn into_command(self) -> (Command, Style, Gate) {
         let usage = |kind, message| Self::command().error(kind, message).exit();
         let command = match self.command {
             None => Command::Run(self.run),
             Some(Command::Run(after)) => Command::Run(RunOptions {
                 fix: self.run.fix || after.fix,
                 strict: self.run.strict || after.strict,
+                no_listen: self.run.no_listen || after.no_listen,
                 all: self.run.all || after.all,
                 save: SaveOption { folder: after.save.folder.or(self.run.save.folder) },
                 command: after.command,
@@ -267,7 +276,20 @@ impl Arguments {
         if matches!(&command, Command::Run(options) if options.command.is_empty()) {
             usage(ErrorKind::MissingRequiredArgument, "name a program to run");
         }
-        (command, self.style)
+        let judges_gpu_use =
+            matches!(command, Command::Run(_) | Command::Scan(_) | Command::Doctor { .. });
+        if self.gate.expect_gpu && !judges_gpu_use {
+            usage(
+                ErrorKind::ArgumentConflict,
+                "--expect-gpu belongs to `run`, `scan` and `doctor`",
+            );
+        }
+        if self.gate != Gate::default()
+            && matches!(command, Command::Libs { .. } | Command::Diff { .. })
+        {
+            usage(ErrorKind::ArgumentConflict, "that option belongs to the commands that judge");
+        }
+        (command, self.style, self.gate)
     }
 }
 

@@ -4,6 +4,7 @@ mod arguments;
 mod cache;
 mod explain;
 mod failure;
+mod gate;
 mod generate;
 mod limits;
 mod output;
@@ -18,7 +19,7 @@ mod smoke;
 use std::process::ExitCode;
 
 use clap::Parser;
-use cudatrace_core::model::{self, Report};
+use cudatrace_core::model;
 use cudatrace_core::pipeline;
 
 use crate::arguments::{Arguments, Command};
@@ -39,11 +40,11 @@ fn execute() -> Result<ExitCode, Failure> {
         let text = generate::text(what).map_err(Failure::Output)?;
         return output::deliver(&mut std::io::stdout(), &text).map(|()| ExitCode::SUCCESS);
     }
-    let (command, style) = arguments.into_command();
+    let (command, style, gate) = arguments.into_command();
     let report = match command {
-        Command::Run(options) => return run::run(&options, &style),
-        Command::Scan(options) => return scan::scan(options, &style),
-        Command::Report { paths } => return saved::report(&paths, &style),
+        Command::Run(options) => return run::run(&options, &style, &gate),
+        Command::Scan(options) => return scan::scan(options, &style, &gate),
+        Command::Report { paths } => return saved::report(&paths, &style, &gate),
         Command::Diff { a, b } => return saved::diff(&a, &b, &style),
         Command::Smoke { options, save, python } => {
             let work = || {
@@ -51,12 +52,12 @@ fn execute() -> Result<ExitCode, Failure> {
                 Ok(pipeline::smoke(&pipeline::Target { python, ..Default::default() }, &smoke)?)
             };
             return save::around(save.folder.as_deref(), model::Command::Smoke, &style, work)
-                .map(|it| status(&it));
+                .map(|it| gate.status(&it));
         }
         Command::Doctor { pid, save, target } => {
             let work = || Ok(pipeline::doctor(&target.into(), pid)?);
             return save::around(save.folder.as_deref(), model::Command::Doctor, &style, work)
-                .map(|it| status(&it));
+                .map(|it| gate.status(&it));
         }
         Command::Explain { words, no_host, python } => {
             let target = pipeline::Target { python, ..Default::default() };
@@ -66,9 +67,5 @@ fn execute() -> Result<ExitCode, Failure> {
         Command::Libs { pattern, target } => pipeline::libs(&target.into(), pattern.as_deref())?,
     };
     Output::open(&style, output::Stream::Stdout)?.write(&report)?;
-    Ok(status(&report))
-}
-
-fn status(report: &Report) -> ExitCode {
-    ExitCode::from(u8::from(report.has_error()))
+    Ok(gate.status(&report))
 }

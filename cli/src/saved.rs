@@ -8,12 +8,13 @@ use cudatrace_core::pipeline;
 
 use crate::arguments::Style;
 use crate::failure::{Failure, notice};
+use crate::gate::Gate;
 use crate::output::{Output, Stream};
 
 /// A full disk can spoil every file of a job.
 const MAX_COMPLAINTS: usize = 3;
 
-pub(crate) fn report(paths: &[PathBuf], style: &Style) -> Result<ExitCode, Failure> {
+pub(crate) fn report(paths: &[PathBuf], style: &Style, gate: &Gate) -> Result<ExitCode, Failure> {
     let (mut status, mut unread) = (None, 0);
     let report = pipeline::report(paths, |error| {
         unread += 1;
@@ -27,7 +28,7 @@ pub(crate) fn report(paths: &[PathBuf], style: &Style) -> Result<ExitCode, Failu
     if let Some(report) = &report {
         Output::open(style, Stream::Stdout)?.write(report)?;
     }
-    Ok(status.or(report.as_ref().map(crate::status)).unwrap_or(ExitCode::FAILURE))
+    Ok(status.or(report.as_ref().map(|it| gate.status(it))).unwrap_or(ExitCode::FAILURE))
 }
 
 pub(crate) fn diff(one: &Path, other: &Path, style: &Style) -> Result<ExitCode, Failure> {

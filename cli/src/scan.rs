@@ -11,6 +11,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::arguments::{ScanOptions, Style};
 use crate::cache;
 use crate::failure::{Failure, notice};
+use crate::gate::Gate;
 use crate::output::{Output, Stream};
 
 /// The facts of a framework and all its NVIDIA wheels take about 10 MB.
@@ -18,7 +19,7 @@ const FACTS_MEGABYTES: u64 = 256;
 /// Room for the wheels of one framework.
 const DOWNLOADS_MEGABYTES: u64 = 6 << 10;
 
-pub(crate) fn scan(options: ScanOptions, style: &Style) -> Result<ExitCode, Failure> {
+pub(crate) fn scan(options: ScanOptions, style: &Style, gate: &Gate) -> Result<ExitCode, Failure> {
     // It draws on stderr, and only if that is a terminal.
     let bar = if style.quiet { ProgressBar::hidden() } else { ProgressBar::no_length() };
     bar.set_style(
@@ -78,5 +79,5 @@ pub(crate) fn scan(options: ScanOptions, style: &Style) -> Result<ExitCode, Fail
     }
     let failed =
         errors.into_iter().map(|error| Failure::from(error).report()).reduce(|_, last| last);
-    Ok(failed.or(report.as_ref().map(crate::status)).unwrap_or(ExitCode::FAILURE))
+    Ok(failed.or(report.as_ref().map(|it| gate.status(it))).unwrap_or(ExitCode::FAILURE))
 }

@@ -10,6 +10,11 @@ const MAX_ASKERS: usize = 2;
 
 pub(super) fn write(page: &mut Page, report: &Report, style: &Style) {
     let shown = report.findings.iter().filter(|it| !style.quiet || it.severity != Severity::Note);
+    // The headline has said that the driver was never loaded.
+    let is_said = |it: &Finding| {
+        it.code == Code::NoCudaRequests && report.program.is_some() && it.fixes.is_empty()
+    };
+    let shown = shown.filter(|it| style.verbose || !is_said(it));
     let is_aside = |it: &&Finding| {
         !style.verbose
             && report.command != Command::Explain
@@ -17,8 +22,8 @@ pub(super) fn write(page: &mut Page, report: &Report, style: &Style) {
             && matches!(it.code, Code::Harmless | Code::Untraced)
     };
     let (mut asides, main): (Vec<_>, Vec<_>) = shown.partition(is_aside);
-    // A helper that escaped us matters only if it may be where the CUDA requests went.
-    asides.retain(|finding| finding.code == Code::Harmless || report.requests.is_empty());
+    let is_message = |it: &mut &Finding| it.code == Code::Harmless && it.libraries.is_empty();
+    let messages = asides.extract_if(.., is_message).count();
     // Many reports have one screen, too.
     let most = if report.command == Command::Report && !style.verbose { 1 } else { usize::MAX };
     for finding in main.iter().take(most) {
@@ -32,7 +37,7 @@ pub(super) fn write(page: &mut Page, report: &Report, style: &Style) {
             prose::some_of(rest.iter().map(|it| it.code), 3)
         ));
     }
-    if !asides.is_empty() {
+    if !asides.is_empty() || messages > 0 {
         page.gap();
     }
     for finding in asides {
@@ -45,6 +50,11 @@ pub(super) fn write(page: &mut Page, report: &Report, style: &Style) {
             }
             _ => format!("{}; -v says why.", finding.summary),
         };
+        page.paragraph((PLAIN, ""), (FAINT, &text), 0);
+    }
+    if messages > 0 {
+        let text =
+            format!("It printed {}; -v says why.", prose::count(messages, "harmless warning"));
         page.paragraph((PLAIN, ""), (FAINT, &text), 0);
     }
 }

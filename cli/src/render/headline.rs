@@ -2,7 +2,8 @@
 
 use cudatrace_core::catalog;
 use cudatrace_core::model::{
-    Code, Command, Ending, Fact, FilePath, Program, Report, Request, Severity, Status, prose,
+    Code, Command, Ending, Fact, FilePath, GpuReason, Program, Report, Request, Severity, Status,
+    prose,
 };
 use itertools::Itertools;
 use nix::sys::signal::Signal;
@@ -18,7 +19,21 @@ pub(super) fn write(page: &mut Page, report: &Report) {
         None if report.comparison.is_some() => {
             report.comparison.iter().map(|it| super::comparison::verdict(report, it)).join("")
         }
-        Some(program) => format!("{}. {}", tally.observed(report), ending(program, tally.failed)),
+        Some(program) => {
+            let details = format!("{}. {}", tally.observed(report), ending(program, tally.failed));
+            match report.gpu_reason.filter(|it| report.finished || *it == GpuReason::Listed) {
+                Some(reason) => {
+                    page.paragraph((STRONG, "cudatrace: "), (PLAIN, gpu_use(reason)), 2);
+                    let (first, rest) = details.split_at(1);
+                    return page.paragraph(
+                        (PLAIN, "  "),
+                        (PLAIN, &(first.to_uppercase() + rest)),
+                        2,
+                    );
+                }
+                None => details,
+            }
+        }
         None if report.command == Command::Smoke => super::checks::verdict(report).to_owned(),
         None if report.command == Command::Explain && report.targets.is_empty() => of_log(report),
         None if report.command == Command::Compat && report.targets.len() > 1 => of_terms(report),
@@ -33,6 +48,25 @@ pub(super) fn write(page: &mut Page, report: &Report) {
         ),
     };
     page.paragraph((STRONG, "cudatrace: "), (PLAIN, &verdict), 2);
+}
+
+/// Whether the GPU was used and how we know, or how far the program got.
+fn gpu_use(reason: GpuReason) -> &'static str {
+    match reason {
+        GpuReason::Listed => "the GPU was used: NVML listed the program on it.",
+        GpuReason::LibrariesMissing => "the GPU was not used: libraries are missing or broken.",
+        GpuReason::DriverRefused => "the GPU was not used: the driver refused.",
+        GpuReason::BuildWithoutCuda => "the GPU was not used: the build has no CUDA.",
+        GpuReason::SwitchedOff => "the GPU was not used: a variable turns it off.",
+        GpuReason::DriverNotLoaded => "the GPU was not used: the driver was never loaded.",
+        GpuReason::DriverStarted => {
+            "GPU use is unknown: the program got as far as starting the driver."
+        }
+        GpuReason::DriverLoaded => {
+            "GPU use is unknown: the driver was loaded, and not seen to start."
+        }
+        GpuReason::NotAllSeen => "GPU use is unknown: not all of the program was traced.",
+    }
 }
 
 /// How many errors and warnings there are. With none, it claims no more than was looked at.

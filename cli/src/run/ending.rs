@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use cudatrace_core::model::Ending;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
-use super::signals;
+use super::{driver_log, signals};
 
 const INTERRUPTIONS: [Signal; 4] =
     [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT];
@@ -50,6 +50,7 @@ extern "C" fn interrupt(signal: c_int) {
 
 /// Ends as the program did, without a core dump that would replace its own.
 pub(super) fn end_as(ending: Ending) -> ! {
+    driver_log::remove();
     let status = match ending {
         Ending::Exit(status) => status,
         Ending::Signal(signal) => {

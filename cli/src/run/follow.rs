@@ -4,14 +4,17 @@ use std::collections::HashSet;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
+use cudatrace_core::host::Environment;
 use cudatrace_core::model::prose;
 use cudatrace_core::pipeline;
-use cudatrace_core::trace::Trace;
 
-use super::event_log::EventLog;
+use super::observer::Observer;
 use crate::failure::notice;
 
-const POLL: Duration = Duration::from_millis(100);
+const SHORTEST_POLL: Duration = Duration::from_millis(10);
+const LONGEST_POLL: Duration = Duration::from_millis(100);
+/// After reading we rest this many times as long, so a flood of output takes a fifth of one core.
+const REST_FROM_READING: u32 = 4;
 /// How long a program has to find the library under another name.
 const GRACE: Duration = Duration::from_secs(1);
 /// We rest this many times as long as the last look took, however much there is to look at.
@@ -22,34 +25,36 @@ const REST: u32 = 20;
 const REFRESH: Duration = Duration::from_millis(500);
 const LONGEST_REFRESH: Duration = Duration::from_secs(30);
 
-/// Keeps `trace` up to date until `ended` is closed, and gives it to `refresh` when there is news.
+/// Keeps `observer` up to date until `ended` is closed, and gives it to `refresh` when there is news.
 pub(super) fn follow(
-    log: &EventLog,
-    trace: &mut Trace,
+    observer: &mut Observer,
+    shell: &Environment,
     ended: &Receiver<()>,
     announces: bool,
-    refresh: impl Fn(&Trace),
+    refresh: impl Fn(&Observer),
 ) {
-    let (start, mut saved) = (Instant::now(), (0, Instant::now()));
+    let mut saved = (Default::default(), Instant::now());
     let mut announced = HashSet::new();
     // When each batch of doubtful loads has had its grace, and how many loads there were by then.
     let mut due: Vec<(Instant, usize)> = Vec::new();
-    let mut rested = Instant::now();
-    while ended.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
-        let (now, end) = (Instant::now(), log.view().end());
-        if trace.follow(log.view()) && announces {
-            due.push((now + GRACE, trace.loads));
+    let (mut rested, mut pause) = (Instant::now(), SHORTEST_POLL);
+    while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
+        let now = Instant::now();
+        let news = observer.look();
+        let usual = if news.is_busy { SHORTEST_POLL } else { LONGEST_POLL.min(pause * 3 / 2) };
+        pause = usual.max(now.elapsed() * REST_FROM_READING);
+        observer.watch_gpu(shell);
+        if news.is_doubtful && announces {
+            due.push((now + GRACE, observer.trace.loads));
         }
-        if saved.0 != end && saved.1 <= now {
-            refresh(trace);
-            saved = (
-                end,
-                now + (start.elapsed() / 10).clamp(REFRESH, LONGEST_REFRESH).max(now.elapsed() * 4),
-            );
+        if saved.0 != observer.progress() && saved.1 <= now {
+            refresh(observer);
+            let wait = (observer.start.elapsed() / 10).clamp(REFRESH, LONGEST_REFRESH);
+            saved = (observer.progress(), now + wait.max(now.elapsed() * 4));
         }
         let ripe = due.extract_if(.., |(time, _)| *time <= now && rested <= now);
         let Some((_, loads)) = ripe.last() else { continue };
-        let mut names = pipeline::failed_libraries(trace, loads);
+        let mut names = pipeline::failed_libraries(&observer.trace, loads);
         rested = now + now.elapsed() * REST;
         names.retain(|name| announced.insert(name.clone()));
         if !names.is_empty() {
