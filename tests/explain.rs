@@ -2,27 +2,9 @@
 
 use cudatrace_core::model::{Basis, Finding};
 use itertools::Itertools;
-use serde::Deserialize;
 
-use crate::support::{Outcome, Sandbox, repository, snapshot};
-
-#[derive(Deserialize)]
-struct Case {
-    name: String,
-    codes: Vec<String>,
-    says: Vec<String>,
-    #[serde(default)]
-    never: Vec<String>,
-    text: String,
-}
-
-fn cases() -> Vec<Case> {
-    let text = std::fs::read_to_string(repository("fixtures/logs.toml")).unwrap();
-    toml::from_str::<std::collections::HashMap<String, Vec<Case>>>(&text)
-        .unwrap()
-        .remove("log")
-        .unwrap()
-}
+use crate::support::logs::{Case, cases};
+use crate::support::{Outcome, Sandbox, snapshot};
 
 fn explain(sandbox: &Sandbox, log: impl AsRef<[u8]>) -> Outcome {
     std::fs::write(sandbox.path("job.log"), log).unwrap();

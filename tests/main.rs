@@ -6,6 +6,7 @@
 mod agreement;
 mod compat;
 mod doctor;
+mod exit_status;
 mod explain;
 mod harm;
 mod libs;

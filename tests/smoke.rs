@@ -6,7 +6,6 @@ use itertools::Itertools;
 use crate::support::{Outcome, Sandbox};
 
 pub(crate) const DRIVER: &str = "
-    driver() { SOURCE=$FIXTURES/drivers/computing.c lib \"$@\" -O1; }
     libraries() { for name in cublas.so.12 cudnn.so.9 nvrtc.so.12; do SOURCE=$FIXTURES/drivers/libraries.c lib driver/lib$name \"$@\"; done; }
     driver driver/libcuda.so.1
 ";

@@ -14,6 +14,7 @@ mod tracing;
 const BENCHMARKS: &[(&str, fn())] = &[
     ("run-torch", tracing::import_torch),
     ("run-dlopen", tracing::per_dlopen),
+    ("run-flood", tracing::flood),
     ("scan", scanning::wheels),
     ("doctor", scanning::doctor),
     ("explain", logs::streaming),

@@ -1,6 +1,6 @@
 //! What tracing costs.
 
-use crate::measure::{paired, seconds};
+use crate::measure::{megabytes, paired, seconds};
 use crate::support::inputs::python;
 use crate::support::{CUDATRACE, Sandbox};
 
@@ -39,5 +39,37 @@ pub(crate) fn per_dlopen() {
                 pair.ratio
             );
         }
+    }
+}
+
+/// A program that does nothing but print, to a pipe and to a file.
+pub(crate) fn flood() {
+    let sandbox =
+        Sandbox::with("SOURCE=$FIXTURES/printer.c exe printer -O2; put job.log first last");
+    let python = python("python311");
+    let lines = "import sys\nfor step in range(12_000_000): print(f'epoch 3, step {step} of the run: loss {1 / (step + 1):.4f}, learning rate 0.0003, all is well so far', file=sys.stderr)";
+    let blocks = "import os\nblock = b'epoch 3 of the run: loss 0.1234, learning rate 0.0003, all is well\\n' * 1000\nfor _ in range(16_000): os.write(2, block)";
+    for (title, program) in [
+        ("C, a line at a time", vec!["./printer", "job.log", "1024"]),
+        ("Python, a line at a time", vec![&python, "-c", lines]),
+        ("Python, 64 kB at a time", vec![&python, "-c", blocks]),
+    ] {
+        for sink in ["2>&1 | cat >/dev/null", "2>output"] {
+            let time = |tracer: &[&str]| {
+                let script = format!("rm -f output; \"$@\" {sink}");
+                seconds(
+                    sandbox.command("sh").args(["-c", &script, "sh"]).args(tracer).args(&program),
+                )
+            };
+            let pair = paired(3, || time(&[CUDATRACE]), || time(&[]));
+            println!(
+                "  {title:26} {sink:21} plain {:5.2} s, ratio {:.3} (target 1.10)",
+                pair.yardstick, pair.ratio
+            );
+        }
+    }
+    for size in ["16", "1024"] {
+        let peak = megabytes(sandbox.command(CUDATRACE).args(["./printer", "job.log", size]));
+        println!("  {size:>4} MB printed: {peak} MB of memory");
     }
 }

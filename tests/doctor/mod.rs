@@ -1,5 +1,7 @@
 //! `cudatrace doctor`.
 
+mod build_tools;
+mod layouts;
 mod machines;
 mod processes;
 mod tools;

@@ -4,6 +4,7 @@
 mod aarch64;
 mod cures;
 mod drivers;
+mod gpu_use;
 mod installs;
 mod jobs;
 mod logs;

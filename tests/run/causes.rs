@@ -287,7 +287,8 @@ fn the_text_report_reads_well() {
         .text(&format!("cudatrace {IMPORT} {frame} +libcudnn.so.8 +libnvinfer.so.8 >/dev/null"));
     let words = text.replace(&sandbox.path("env/lib/python3.11/site-packages"), "SITE");
     let expected = r#"
-        cudatrace: 1 of 2 CUDA libraries did not load. python exited 0 without it.
+        cudatrace: the GPU was not used: libraries are missing or broken.
+        1 of 2 CUDA libraries did not load. python exited 0 without it.
         requested result loaded from, or available
         libcudart.so.12 ok pip nvidia-cuda-runtime-cu12 12.3.101
         libcudnn.so.8 MISSING pip nvidia-cudnn-cu12 8.9.7.29, not searched

@@ -175,7 +175,7 @@ fn ignored_signals_and_closed_streams_are_inherited() {
 fn a_child_that_outlives_the_program_does_not_hold_us_up_and_is_not_disturbed() {
     let sandbox = Sandbox::with("mkfifo gate");
     let text = sandbox.text(
-        "cudatrace -q sh -c '(read line < gate; /bin/echo child) &'; echo tracer; echo > gate",
+        "cudatrace -o report sh -c '(read line < gate; /bin/echo child) &'; echo tracer; echo > gate",
     );
     assert_eq!(text, "tracer\nchild\n");
 }

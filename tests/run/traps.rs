@@ -90,7 +90,8 @@ traps! {
         fork_without_exec hardware_subfolder killed missing_version namespaces next_interposer
         no_descriptors_left origin_in_name other_class_first own_preload plugin_lacks_needed
         program_lacks_needed rpath rpath_not_inherited runpath scrubbed_child shim_out_of_reach small_stack static_tls
-        threads undefined_symbol unseen_close unwinding weak_dlopen;
+        threads undefined_symbol unseen_close unwinding weak_dlopen
+        cancelled_write early_getenv partial_writes printing_and_errno printing_in_handlers stderr_replaced;
     with_tools: address_sanitizer musl_child static_child thread_sanitizer
 }
 

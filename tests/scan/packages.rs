@@ -188,7 +188,7 @@ fn another_cpu_is_unknown_and_another_python_is_judged() {
         TAG=cp311-cp311-manylinux2014_s390x package far 1; empty $PACKAGE/far/_ext.so stubs/libcudnn.so.9
         TAG=cp36-cp36m-manylinux1_$(uname -m) package old 1; empty $PACKAGE/old/_ext.so stubs/libcudnn.so.9";
     let sandbox = with_wheels(script, &["far-1", "old-1"]);
-    let far = scan(&sandbox, "far-1.whl").expect(&[]);
+    let far = scan(&sandbox, "far-1.whl").expect(&["not-judged"]);
     assert_eq!(far.request("libcudnn.so.9").status, Status::Unknown);
     far.finding("other-platform");
     assert!(

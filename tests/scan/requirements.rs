@@ -67,8 +67,9 @@ fn a_file_of_requirements_is_flattened_as_saved_and_nothing_that_builds_is_passe
     {
         std::fs::write(sandbox.path("one.txt"), bytes).unwrap();
         let outcome = sandbox
-            .report("PATH=$PWD/bin:$PATH cudatrace scan --python env --driver 580 -r one.txt")
-            .expect(&[]);
+            .report("PATH=$PWD/bin:$PATH cudatrace scan --python env --driver 580 -r one.txt");
+        assert!(outcome.complaints().iter().all(|code| code == "not-judged"));
+        assert_eq!(outcome.report.coverage.not_judged[0].name, "-e .");
         assert_eq!(
             sandbox.build("tr -s ' ' < asked"),
             "app==1 --hash=sha256:00\nnumpy ; python_version > \"3\""

@@ -2,6 +2,7 @@
 
 mod deadline;
 pub(crate) mod inputs;
+pub(crate) mod logs;
 mod outcome;
 mod sandbox;
 pub(crate) mod server;
