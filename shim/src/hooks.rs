@@ -103,6 +103,16 @@ extern "C" fn absent() -> usize {
     0
 }
 
+/// What serves a call that comes before we can find libc.
+fn without_libc(hook: Hook) -> *const () {
+    match hook {
+        Hook::Write => arch::system_call::<{ libc::SYS_write }> as _,
+        Hook::Writev => arch::system_call::<{ libc::SYS_writev }> as _,
+        // There is no environment yet either, so this is `getenv`'s own answer.
+        _ => absent as _,
+    }
+}
+
 fn real(hook: Hook) -> usize {
     let known = &REAL[hook as usize];
     if known.load(Relaxed) == 0 {
@@ -127,9 +137,8 @@ pub(crate) fn int(register: usize) -> u32 {
 /// # Safety
 /// `call` holds valid arguments of the function that `hook` names.
 pub(crate) unsafe extern "C" fn before(call: Call, hook: Hook) -> Continuation {
-    // There is no environment yet either, so this is `getenv`'s own answer.
     if !link_map::is_ready() {
-        return Continuation { function: absent as *const () as usize, awaited: 0 };
+        return Continuation { function: without_libc(hook) as usize, awaited: 0 };
     }
     // SAFETY: by the caller's promise.
     let awaited = unsafe {

@@ -73,7 +73,7 @@ layouts! {
         ("cudatrace doctor", &["stale-loader-cache"], "ldconfig"),
     ]
     nixos: "system nixos; module 550.54.15; working 550.54.15 root/run/opengl-driver/lib" [
-        ("cudatrace doctor", &[], "started"),
+        ("cudatrace doctor", &[], "Stand-in GPU"),
         ("STAND_IN_FAULT=cuInit:803 cudatrace doctor", &["driver-mismatch"], ""),
     ]
     one_gpu_of_eight: "hgx 550.54.15; put root/.dockerenv; mv root/dev/nvidia{0,3}; working 550.54.15" [

@@ -46,9 +46,11 @@ fn c_and_cpp_are_heard() {
 #[test]
 #[ignore = "needs the real inputs"]
 fn a_torchaudio_for_another_cuda() {
-    let (sandbox, other) = (with_driver(), format!("PYTHONPATH={}", input("torchaudio-2.11")));
-    trace(&sandbox, &other, "torch-2.16", "import torchaudio").expect(&["abi-mismatch"]);
-    trace(&sandbox, "", "torch-2.16", "import torch").expect(&[]);
+    // The later release accepts any CUDA of its own major version.
+    for (release, codes) in [("2.11.0", &["abi-mismatch"][..]), ("2.11.1", &[])] {
+        let path = format!("PYTHONPATH={}", input(&format!("torchaudio-{release}")));
+        trace(&with_driver(), &path, "torch-2.16", "import torchaudio").expect(codes);
+    }
 }
 
 #[test]

@@ -111,6 +111,12 @@ pub(crate) unsafe extern "C" fn trampoline() {
     )
 }
 
+/// A system call of up to three arguments. It gives an error as a negative number.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn system_call<const NUMBER: i64>() {
+    naked_asm!("mov x8, {number}", "svc 0", "ret", number = const NUMBER)
+}
+
 /// # Safety
 /// `list` is the address of a `va_list`, as which it is passed. It is only read.
 pub(crate) unsafe fn arguments_of_list(list: usize) -> Arguments {

@@ -108,6 +108,12 @@ pub(crate) unsafe extern "C" fn trampoline() {
     )
 }
 
+/// A system call of up to three arguments. It gives an error as a negative number.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn system_call<const NUMBER: i64>() {
+    naked_asm!("mov eax, {number}", "syscall", "ret", number = const NUMBER)
+}
+
 /// # Safety
 /// `list` is a `va_list`, which is only read.
 pub(crate) unsafe fn arguments_of_list(list: usize) -> Arguments {
