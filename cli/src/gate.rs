@@ -54,6 +54,15 @@ impl Gate {
             && report.verdict_without(&self.ignore) == Verdict::Ok
     }
 
+    /// What `--expect-gpu` makes of a program's success, where no error shows it.
+    pub(crate) fn remark(&self, report: &Report) -> Option<&'static str> {
+        match report.gpu_use.filter(|_| self.expect_gpu && !report.has_error())? {
+            GpuUse::No => Some("--expect-gpu gives exit status 1, as the GPU was not used"),
+            GpuUse::Unknown => Some("--expect-gpu could not tell whether the GPU was used"),
+            GpuUse::Yes => None,
+        }
+    }
+
     pub(crate) fn status(&self, report: &Report) -> ExitCode {
         ExitCode::from(u8::from(self.fails(report)))
     }

@@ -5,7 +5,7 @@ mod log;
 mod output;
 
 pub use log::{Entry, HEADER_WORDS, Log, Records, Text};
-pub use output::{OUTPUT_BYTES, Output, OutputReader, Piece, SLOT_TEXT};
+pub use output::{OUTPUT_BYTES, Output, OutputReader, Piece, SLOT_TEXT, WriterId};
 
 /// Tells a traced process where the log is: its token, then a path.
 pub const LOG_VARIABLE: &str = "CUDATRACE_LOG";

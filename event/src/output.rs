@@ -44,10 +44,33 @@ pub struct Output {
     queue: Ring<QUEUE_SLOTS>,
 }
 
+/// One stream of one thread. It leaves a slot's low byte to the length of the text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct WriterId(u64);
+
+impl WriterId {
+    const STDOUT: u64 = 1 << 8;
+    const OVERFLOW: u64 = 1 << 9;
+    /// Linux's process ids have 22 bits.
+    const PROCESS_SHIFT: u32 = 10;
+
+    /// `thread` is any number that tells the threads of `process` apart.
+    pub fn new(process: u32, thread: u32, is_stdout: bool) -> Self {
+        let stream = if is_stdout { Self::STDOUT } else { 0 };
+        Self(u64::from(thread) << 32 | u64::from(process << Self::PROCESS_SHIFT) | stream)
+    }
+
+    /// The process, if the stream is its stdout.
+    #[expect(clippy::cast_possible_truncation, reason = "the high half is the thread")]
+    pub fn stdout_of(self) -> Option<u32> {
+        (self.0 & Self::STDOUT != 0).then_some(self.0 as u32 >> Self::PROCESS_SHIFT)
+    }
+}
+
 /// Some text of one stream of one thread.
 pub struct Piece<'a> {
-    /// Tells that stream from others. A piece that the queue had no room for has another.
-    pub writer: u64,
+    /// That stream. A piece that the queue had no room for has another id.
+    pub writer: WriterId,
     /// The text.
     pub text: &'a [u8],
 }
@@ -70,9 +93,9 @@ struct Cursor {
 }
 
 impl Output {
-    /// Adds `text`. `writer` tells its stream and thread from others.
+    /// Adds `text`.
     #[inline]
-    pub fn write(&self, writer: u32, text: &[u8]) {
+    pub fn write(&self, writer: WriterId, text: &[u8]) {
         let unread = self.queue.taken.0.load(Relaxed).wrapping_sub(self.read.0.load(Relaxed));
         let free = QUEUE_SLOTS.saturating_sub(usize::try_from(unread).unwrap_or(usize::MAX));
         let (queued, rest) = text.split_at(text.len().min(free * SLOT_TEXT));
@@ -93,7 +116,7 @@ impl<const SLOTS: usize> Ring<SLOTS> {
         &self.slots[position as usize % SLOTS]
     }
 
-    fn write(&self, writer: u32, text: &[u8]) {
+    fn write(&self, writer: WriterId, text: &[u8]) {
         if text.is_empty() {
             return;
         }
@@ -102,7 +125,7 @@ impl<const SLOTS: usize> Ring<SLOTS> {
             let [stamp, head, words @ ..] = self.slot(position);
             stamp.store(0, Relaxed);
             fence(Release);
-            head.store(u64::from(writer) << 32 | part.len() as u64, Relaxed);
+            head.store(writer.0 | part.len() as u64, Relaxed);
             let (whole, rest) = part.as_chunks::<WORD>();
             for (word, bytes) in words.iter().zip(whole) {
                 word.store(u64::from_le_bytes(*bytes), Relaxed);
@@ -131,7 +154,7 @@ impl<const SLOTS: usize> Ring<SLOTS> {
             fence(Acquire);
             match text.as_flattened().get(..(head & 0xff) as usize) {
                 Some(text) if was_whole && is_whole() => {
-                    take(Piece { writer: head >> 32 | mark, text });
+                    take(Piece { writer: WriterId(head & !0xff | mark), text });
                 }
                 _ => cursor.missed += 1,
             }
@@ -147,7 +170,7 @@ impl OutputReader {
     pub fn read(&mut self, output: &Output, mut take: impl FnMut(Piece)) -> bool {
         let start = self.queue.position;
         output.queue.read(&mut self.queue, 0, &mut take);
-        output.overflow.read(&mut self.overflow, 1 << 32, &mut take);
+        output.overflow.read(&mut self.overflow, WriterId::OVERFLOW, &mut take);
         output.read.0.store(self.queue.position, Release);
         self.queue.position - start > QUEUE_SLOTS as u64 / 64
     }
@@ -166,6 +189,8 @@ mod tests {
 
     use super::*;
 
+    const WRITER: WriterId = WriterId(7 << 32);
+
     fn output() -> Box<Output> {
         // SAFETY: it is all atomic integers.
         unsafe { Box::new_zeroed().assume_init() }
@@ -182,19 +207,30 @@ mod tests {
         let (output, mut reader) = (output(), OutputReader::default());
         let bytes: Vec<u8> = (0..=255).cycle().take(3000).collect();
         for length in 0..bytes.len() {
-            output.write(7, &bytes[..length]);
+            output.write(WRITER, &bytes[..length]);
             assert_eq!(text(&mut reader, &output), bytes[..length]);
         }
         assert!(!reader.has_missed(&output));
     }
 
     #[test]
+    fn a_piece_tells_whose_stdout_it_is() {
+        let (output, mut reader, mut heard) = (output(), OutputReader::default(), Vec::new());
+        let last_process = (1 << 22) - 1;
+        for is_stdout in [true, false] {
+            output.write(WriterId::new(last_process, u32::MAX, is_stdout), &[b'x'; SLOT_TEXT]);
+        }
+        reader.read(&output, |piece| heard.push(piece.writer.stdout_of()));
+        assert_eq!(heard, [Some(last_process), None]);
+    }
+
+    #[test]
     fn what_comes_before_a_flood_and_after_it_is_kept() {
         let (output, mut reader) = (output(), OutputReader::default());
-        output.write(7, b"first");
-        (0..100_000).for_each(|_| output.write(7, b"noise"));
-        output.write(7, &std::vec![b'x'; 1 << 20]);
-        output.write(7, b"last");
+        output.write(WRITER, b"first");
+        (0..100_000).for_each(|_| output.write(WRITER, b"noise"));
+        output.write(WRITER, &std::vec![b'x'; 1 << 20]);
+        output.write(WRITER, b"last");
         let text = text(&mut reader, &output);
         assert!(text.starts_with(b"first") && text.ends_with(b"last"));
         assert!(reader.has_missed(&output));
@@ -204,7 +240,7 @@ mod tests {
     fn a_writer_that_died_half_way_holds_up_one_reading() {
         let (output, mut reader) = (output(), OutputReader::default());
         output.queue.taken.0.store(1, Relaxed);
-        output.write(7, b"later");
+        output.write(WRITER, b"later");
         assert_eq!(text(&mut reader, &output), b"");
         assert_eq!(text(&mut reader, &output), b"later");
     }

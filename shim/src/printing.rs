@@ -3,7 +3,7 @@
 //! glibc's stdio reaches the kernel by a `write` of its own that we cannot see, so we stand in front
 //! of stdio's functions too. Nothing here makes a system call, so `errno` is not touched.
 
-use cudatrace_event::Output;
+use cudatrace_event::{Output, WriterId};
 
 use crate::arch::{self, Call, weak_address};
 use crate::format::{self, Arguments};
@@ -42,7 +42,7 @@ pub(crate) enum What {
 #[derive(Clone, Copy)]
 pub(crate) struct Writer {
     output: &'static Output,
-    id: u32,
+    id: WriterId,
 }
 
 impl Writer {
@@ -51,8 +51,8 @@ impl Writer {
         if !matches!(descriptor, 1 | 2) {
             return None;
         }
-        let thread = int(arch::thread() >> 6).wrapping_mul(0x9e37_79b9);
-        let id = thread ^ recorder::introduced_process() << 2 ^ descriptor;
+        let thread = int(arch::thread() >> 6);
+        let id = WriterId::new(recorder::introduced_process(), thread, descriptor == 1);
         Some(Self { output: mapping::output()?, id })
     }
 

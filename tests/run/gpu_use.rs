@@ -44,6 +44,21 @@ fn yes_needs_nvml_to_list_one_of_the_programs_own_processes() {
 }
 
 #[test]
+fn a_context_does_not_excuse_a_fall_back_for_lack_of_code() {
+    let sandbox = machine("");
+    for (message, codes) in [
+        (
+            "CUDA error: no kernel image is available for execution on the device",
+            &["gpu-arch-unsupported"][..],
+        ),
+        ("Cannot dlopen some GPU libraries", &[]),
+    ] {
+        let words = format!("./user init context wait 'say:{message}' 'say:Falling back to CPU'");
+        trace(&sandbox, "", &words).expect(codes).because(GpuReason::Listed);
+    }
+}
+
+#[test]
 fn no_comes_with_its_reason() {
     let sandbox = machine("empty driver/libcudart.so.12");
     for (variables, words, codes, reason) in [
@@ -63,7 +78,12 @@ fn no_comes_with_its_reason() {
         trace(&sandbox, variables, &format!("./user {words}")).expect(codes).because(reason);
     }
     let text = sandbox.text("LD_LIBRARY_PATH=driver CUDA_VISIBLE_DEVICES= cudatrace ./user init");
-    assert!(text.contains("cudatrace: the GPU was not used: the driver refused"), "{text}");
+    assert!(text.contains("cudatrace: the GPU was not used: a variable hides it"), "{text}");
+    for (words, remark) in [("", "gives exit status 1"), ("init", "could not tell")] {
+        let text =
+            sandbox.text(&format!("LD_LIBRARY_PATH=driver cudatrace --expect-gpu ./user {words}"));
+        assert!(text.contains(&format!("--expect-gpu {remark}")), "{text}");
+    }
 }
 
 #[test]
@@ -123,6 +143,8 @@ fn the_drivers_log_is_weighed_by_the_code_and_the_ending() {
     assert_eq!(survived.finding("gpu-arch-unsupported").severity, Severity::Note);
     assert!(run("cuModuleLoadData:201", "module fail").report.findings.is_empty());
     assert!(run("cuModuleLoadData:2", "module").report.findings.is_empty());
+    let refused = run("cuDevicePrimaryCtxRetain:46", "context");
+    assert_eq!(refused.report.findings[0].severity, Severity::Warning);
     // Our own question, which comes without the program's setting, is answered well.
     let once = trace(&sandbox, "STAND_IN_CUDA=13000", "./user STAND_IN_FAULT=cuInit:999 init");
     once.expect(&["device-not-ready"]).because(GpuReason::DriverRefused);

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::Read;
 use std::process::Stdio;
 
-use cudatrace_core::model::{Report, Severity};
+use cudatrace_core::model::{GpuReason, Report, Severity};
 
 use crate::support::logs::cases;
 use crate::support::{CUDATRACE, Outcome, Sandbox};
@@ -113,6 +113,34 @@ fn a_log_that_is_only_shown_raises_nothing() {
         Sandbox::with("put job.log 'ImportError: libcudnn.so.8: cannot open shared object file'");
     let outcome = sandbox.report("cudatrace --strict sed -n p job.log").expect(&[]);
     assert_eq!((outcome.status, outcome.report.requests.len()), (Some(0), 0));
+}
+
+#[test]
+fn the_stdout_of_a_process_without_cuda_counts_only_as_the_last_words_of_a_failure() {
+    let sandbox = Sandbox::with(&format!(
+        "{BUILD}; driver driver/libcuda.so.1; put old.log '{NO_KERNEL}' 'Falling back to CPU'
+         put cpu.log 'Torch not compiled with CUDA enabled'; put help.txt '--batch: lower it on {MEMORY}'
+         put speaks.c '#include <dlfcn.h>' '#include <stdio.h>' \
+           'int main(int count, char **words) {{ dlopen(\"libcuda.so.1\", RTLD_NOW); puts(words[1]); }}'
+         cc -o speaks speaks.c -ldl"
+    ));
+    let trace =
+        |line: &str| sandbox.report(&format!("LD_LIBRARY_PATH=driver cudatrace run {line}"));
+    for line in [
+        "sed -n p old.log",
+        "sed -n p old.log absent",
+        "diff old.log cpu.log",
+        "timeout 0.5 tail -f old.log",
+        "sh -c 'sed -n p old.log; ./user \"say:no such dataset\" fail'",
+        "sh -c 'sed -n p old.log; seq 300; exit 1'",
+        "sh -c 'sed -n p help.txt; exit 2'",
+    ] {
+        trace(line).expect(&[]);
+    }
+    assert_eq!(trace("sed -n p cpu.log").report.gpu_reason, Some(GpuReason::DriverNotLoaded));
+    trace("sh -c 'sed -n p old.log; exit 1'").expect(&["gpu-arch-unsupported"]);
+    let own = format!("sh -c './speaks \"{NO_KERNEL}\"; ./user say:Goodbye fail'");
+    trace(&own).expect(&["gpu-arch-unsupported"]);
 }
 
 #[test]

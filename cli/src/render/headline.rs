@@ -23,7 +23,7 @@ pub(super) fn write(page: &mut Page, report: &Report) {
             let details = format!("{}. {}", tally.observed(report), ending(program, tally.failed));
             match report.gpu_reason.filter(|it| report.finished || *it == GpuReason::Listed) {
                 Some(reason) => {
-                    page.paragraph((STRONG, "cudatrace: "), (PLAIN, gpu_use(reason)), 2);
+                    page.paragraph((STRONG, "cudatrace: "), (PLAIN, gpu_use(report, reason)), 2);
                     let (first, rest) = details.split_at(1);
                     return page.paragraph(
                         (PLAIN, "  "),
@@ -51,7 +51,19 @@ pub(super) fn write(page: &mut Page, report: &Report) {
 }
 
 /// Whether the GPU was used and how we know, or how far the program got.
-fn gpu_use(reason: GpuReason) -> &'static str {
+fn gpu_use(report: &Report, reason: GpuReason) -> &'static str {
+    let error = report.findings.first().filter(|it| it.severity == Severity::Error);
+    let plainer = error.and_then(|error| match error.code {
+        Code::NoDevice => Some("the GPU was not used: none was found."),
+        Code::NoDriver => Some("the GPU was not used: there is no NVIDIA driver."),
+        Code::DevicesHidden => Some("the GPU was not used: a variable hides it."),
+        Code::DriverTooOld => Some("the GPU was not used: the driver is too old."),
+        _ => None,
+    });
+    if let (GpuReason::LibrariesMissing | GpuReason::DriverRefused, Some(words)) = (reason, plainer)
+    {
+        return words;
+    }
     match reason {
         GpuReason::Listed => "the GPU was used: NVML listed the program on it.",
         GpuReason::LibrariesMissing => "the GPU was not used: libraries are missing or broken.",

@@ -124,6 +124,9 @@ pub(crate) fn run(options: &RunOptions, style: &Style, gate: &Gate) -> Result<Ex
         if let Err(failure) = save::conclude(&report, saver.as_ref(), output, style) {
             failure.report();
         }
+        if announces && ending == Ending::Exit(0) {
+            gate.remark(&report).into_iter().for_each(notice);
+        }
         gate.fails(&report)
     }));
     drop(observer);

@@ -17,6 +17,7 @@ pub struct Conventions {
     pub driver_linkers: Vec<String>,
     pub toolkit_bundle: String,
     pub helpers: Vec<String>,
+    pub viewers: Vec<String>,
     pub aliases: BTreeMap<String, String>,
     pub compiling: Vec<Compiling>,
 }

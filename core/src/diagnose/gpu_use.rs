@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Diagnosis;
+use super::{Diagnosis, printed};
 use crate::catalog;
 use crate::evidence::{DriverUser, Evidence, RunNotes};
 use crate::host::DEVICE_VARIABLE;
@@ -33,7 +33,8 @@ pub fn gpu_reason(evidence: &Evidence, found: &[Diagnosis]) -> Option<GpuReason>
 }
 
 fn proof(evidence: &Evidence, run: &RunNotes, found: &[Diagnosis]) -> Option<GpuReason> {
-    let has = |code| found.iter().any(|it| it.finding.code == code);
+    let has =
+        |code| found.iter().any(|it| it.finding.code == code && !printed::is_hearsay(evidence, it));
     let errors = found.iter().filter(|it| it.finding.severity == Severity::Error && !it.is_quoted);
     let misses = errors.clone().flat_map(|it| &it.requests).copied();
     let misses = misses
@@ -85,7 +86,7 @@ fn stops(evidence: &Evidence, image: &Image, miss: &Request) -> bool {
     let asker = evidence.processes().iter().rfind(|it| it.pid == image.process).map(Process::asker);
     let package = miss.initiator().and_then(|path| evidence.machine.distribution_of(path));
     let gives_up = package.is_some_and(|it| catalog::framework(&it.name).is_some())
-        || evidence.log.as_ref().is_some_and(|log| log.log.has("on-cpu"));
+        || evidence.said_it_fell_back();
     miss.process == asker
         && (image.at_driver_start.is_none()
             || evidence.ended_well() && gives_up && !has_two_frameworks(evidence))

@@ -1,9 +1,10 @@
 //! What a run shows besides its loads.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use super::Evidence;
-use crate::logs::DriverLog;
+use crate::logs::{Clue, DriverLog};
 use crate::model::Ending;
 use crate::trace::{Image, Trace, Untraced};
 
@@ -17,6 +18,10 @@ pub struct RunNotes<'a> {
     pub duration: Duration,
     /// Whether NVML listed it on a GPU.
     pub was_on_gpu: bool,
+    /// The processes that asked for CUDA or a framework, or failed to load something.
+    pub concerned: HashSet<u32>,
+    /// The process whose stdout had the last line, unless that was on a stderr.
+    pub last_stdout_of: Option<u32>,
     /// What the driver logged.
     pub driver_log: &'a DriverLog,
     /// Why tracing could not be set up, if it could not.
@@ -41,6 +46,13 @@ impl RunNotes<'_> {
         images.filter(|image| image.driver.is_some() || image.at_driver_start.is_some())
     }
 
+    /// Whether `clue` may be mere data, such as an old log or a commit's subject: it was only on the
+    /// stdout of processes that have nothing to do with CUDA.
+    pub fn is_hearsay(&self, clue: &Clue) -> bool {
+        let processes = clue.stdout_of.as_ref();
+        processes.is_some_and(|all| !all.iter().any(|it| self.concerned.contains(it)))
+    }
+
     /// Whether some process was seen to start the driver.
     pub fn started_driver(&self) -> bool {
         self.trace.images.iter().any(|image| image.at_driver_start.is_some())
@@ -52,11 +64,19 @@ impl Evidence<'_> {
     pub fn failed_by_itself(&self) -> bool {
         const FROM_OUTSIDE: [i32; 5] =
             [libc::SIGHUP, libc::SIGINT, libc::SIGKILL, libc::SIGPIPE, libc::SIGTERM];
+        /// The status that `timeout` gives.
+        const TIMED_OUT: i32 = 124;
         match self.ending {
-            None | Some(Ending::Exit(0)) => false,
+            None | Some(Ending::Exit(0 | TIMED_OUT)) => false,
             Some(Ending::Exit(status)) => !FROM_OUTSIDE.contains(&(status - 128)),
             Some(Ending::Signal(signal)) => !FROM_OUTSIDE.contains(&signal),
         }
+    }
+
+    /// Whether the program said that it went on with the CPU.
+    pub fn said_it_fell_back(&self) -> bool {
+        let (Some(run), Some(log)) = (&self.run, &self.log) else { return false };
+        log.log.clues.iter().any(|clue| clue.wording.tag() == "on-cpu" && !run.is_hearsay(clue))
     }
 
     /// Whether `image` loaded a library of the distribution `name`.

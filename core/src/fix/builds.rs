@@ -18,17 +18,17 @@ pub(super) fn suitable(planner: &FixPlanner, build: &Build) -> PlannedFix {
     {
         let pip = Pip::of(machine.python_of(&build.site));
         return PlannedFix::new(
-            format!("Install a {name} that suits this machine, and then its extensions again"),
+            format!(
+                "Install a build of {name} that suits this machine, and then its extensions again"
+            ),
             [Action::PipInstall(pip, PipMode::Plain, vec![known.pinned()])],
         );
     }
     PlannedFix::advice(match gpu {
         Some(gpu) => {
-            format!(
-                "Install a {name} that is built for {gpu} and this driver, or build it from source"
-            )
+            format!("Install a build of {name} for {gpu} and this driver, or build it from source")
         }
-        None => format!("Install a {name} that is built for an older CUDA"),
+        None => format!("Install a build of {name} for an older CUDA"),
     })
 }
 

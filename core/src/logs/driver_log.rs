@@ -23,6 +23,11 @@ impl DriverAnswer {
     pub fn is_refusal(&self) -> bool {
         self.call == "cuInit"
     }
+
+    /// Whether it started, and gave no context.
+    pub fn is_of_context(&self) -> bool {
+        self.call.starts_with("cuCtxCreate") || self.call == "cuDevicePrimaryCtxRetain"
+    }
 }
 
 /// All that it logged.

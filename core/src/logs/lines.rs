@@ -14,9 +14,20 @@ const OVERLAP: usize = 4 << 10;
 /// A match this near a cut may be the half of a name.
 const MARGIN: usize = 512;
 
+/// Where a line comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    /// A saved log, which may be only a part of what was printed.
+    File,
+    Stderr,
+    /// The stdout of this process.
+    Stdout(u32),
+}
+
 /// A line, or a piece of a long one.
 pub(super) struct Line<'a> {
     pub(super) number: u64,
+    pub(super) origin: Origin,
     pub(super) text: &'a [u8],
     /// Where a match must lie to be trusted.
     pub(super) whole: std::ops::RangeInclusive<usize>,
@@ -35,14 +46,14 @@ pub(super) fn each(log: impl Read, mut visit: impl FnMut(Line)) -> io::Result<u6
         }
         number += u64::from(!is_continued);
         let is_cut = length as u64 == PIECE && !piece.ends_with(b"\n");
-        pass_on(&mut piece, number, (is_continued, is_cut), &mut visit);
+        pass_on(&mut piece, (number, Origin::File), (is_continued, is_cut), &mut visit);
     }
 }
 
 /// Gives `visit` a piece, which may follow a cut or end at one, and leaves what the next begins with.
 pub(super) fn pass_on(
     piece: &mut Vec<u8>,
-    number: u64,
+    (number, origin): (u64, Origin),
     (is_continued, is_cut): (bool, bool),
     visit: &mut impl FnMut(Line),
 ) {
@@ -52,7 +63,7 @@ pub(super) fn pass_on(
     for end in memchr::memchr_iter(b'\n', &text).chain([text.len()]) {
         let first = if is_continued { MARGIN.saturating_sub(start) } else { 0 };
         let last = text.len().saturating_sub(if is_cut { MARGIN } else { 0 }).saturating_sub(start);
-        visit(Line { number, text: &text[start..end], whole: first..=last });
+        visit(Line { number, origin, text: &text[start..end], whole: first..=last });
         start = end + 1;
     }
     piece.drain(..piece.len() - if is_cut { OVERLAP } else { 0 });

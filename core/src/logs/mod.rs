@@ -7,8 +7,9 @@ mod listener;
 mod requests;
 mod template;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{self, Read};
+use std::ops::Range;
 
 pub use driver_log::{DriverAnswer, DriverLog};
 pub use host::LoggedHost;
@@ -16,7 +17,7 @@ use itertools::Itertools;
 pub use listener::Listener;
 use regex::bytes::{Regex, RegexBuilder, RegexSet, RegexSetBuilder};
 
-use self::lines::Line;
+use self::lines::{Line, Origin};
 use crate::catalog::{self, DriverError, Meaning, Wording};
 use crate::model::{Code, without_secrets};
 
@@ -25,6 +26,15 @@ const MAX_LINES: usize = 8;
 /// A real log has a dozen different matches of one wording.
 const MAX_VARIANTS: usize = 200;
 const LONGEST_QUOTE: usize = 240;
+const MAX_PROCESSES: usize = 64;
+
+/// Python's source with a string in it, as a traceback, pytest, IPython or rich shows it. They show
+/// lines that never ran, and the message that was really raised follows by itself.
+const SOURCE_CODE: &str = concat!(
+    r"^(?:\[rank\d+\]:)?(?:[ \d>|-]|│|❱)*(?:",
+    r#"  (?:raise [\w.]+\(|assert .*, |(?:print|[\w.]*(?:warn|warning|error|info|debug))\()f?["']"#,
+    r#"| {8}f?(?:"[^"]*"|'[^']*')[,)]*$)"#
+);
 
 const SHORTHANDS: [(&str, &str); 4] = [
     ("<lib>", r#"(?:[^\s'":;,=(){}\[\]<>]*/)?[\w+][\w.+-]*\.so(?:\.\d+\w?)*"#),
@@ -46,6 +56,8 @@ pub struct Clue {
     pub quote: String,
     /// Whether it is an error that stopped something, rather than a remark.
     pub is_raised: bool,
+    /// The traced processes that printed it, if it was only ever on a stdout.
+    pub stdout_of: Option<BTreeSet<u32>>,
     groups: BTreeMap<&'static str, String>,
 }
 
@@ -67,6 +79,7 @@ struct Patterns {
     /// Each is compiled when it first matches, with the index of its wording.
     each: Vec<(String, std::sync::OnceLock<Regex>, usize)>,
     raised: Regex,
+    source_code: Regex,
 }
 
 fn patterns() -> &'static Patterns {
@@ -88,6 +101,7 @@ fn patterns() -> &'static Patterns {
             any: any.expect("the wordings are valid"),
             each,
             raised: compile(r"[a-z]Error\b[:(]|error while loading|=> not found"),
+            source_code: compile(SOURCE_CODE),
         }
     });
     &PATTERNS
@@ -111,7 +125,9 @@ impl Log {
 
     fn take(&mut self, line: &Line) {
         let patterns = patterns();
-        if !patterns.any.is_match(line.text) {
+        if !patterns.any.is_match(line.text)
+            || line.origin != Origin::File && patterns.source_code.is_match(line.text)
+        {
             return;
         }
         self.known.resize_with(catalog::wordings().len(), HashMap::new);
@@ -159,21 +175,13 @@ impl Log {
                             last: 0,
                             quote,
                             is_raised: false,
+                            stdout_of: Some(BTreeSet::new()),
                             groups,
                         });
                         &mut self.clues[at]
                     }
                 };
-                if clue.last != line.number && clue.lines.len() < MAX_LINES {
-                    clue.lines.push(line.number);
-                    // "dlerror:" is the loader's word for any failure, and no exception.
-                    let before = &line.text[all.start().saturating_sub(200)..all.end()];
-                    clue.is_raised |= patterns
-                        .raised
-                        .find_iter(before)
-                        .any(|it| !before[..it.end()].ends_with(b"dlerror:"));
-                }
-                clue.last = line.number;
+                clue.add(&line, all.range());
             }
         }
     }
@@ -200,6 +208,27 @@ impl Log {
 }
 
 impl Clue {
+    /// Notes that `line` says it, at `place`.
+    fn add(&mut self, line: &Line, place: Range<usize>) {
+        if self.last != line.number && self.lines.len() < MAX_LINES {
+            self.lines.push(line.number);
+            // "dlerror:" is the loader's word for any failure, and no exception.
+            let before = &line.text[place.start.saturating_sub(200)..place.end];
+            let mut marks = patterns().raised.find_iter(before);
+            self.is_raised |= marks.any(|it| !before[..it.end()].ends_with(b"dlerror:"));
+        }
+        self.last = line.number;
+        match (&mut self.stdout_of, line.origin) {
+            (Some(processes), Origin::Stdout(process)) => {
+                if processes.len() == MAX_PROCESSES {
+                    processes.pop_first();
+                }
+                processes.insert(process);
+            }
+            _ => self.stdout_of = None,
+        }
+    }
+
     /// What a group of its pattern matched.
     pub fn get(&self, group: &str) -> Option<&str> {
         self.groups.get(group).map(String::as_str)

@@ -66,6 +66,7 @@ pub fn run(run: Run) -> Report {
     if let (true, Some(python)) = (has_failed, machine.pythons.first()) {
         machine.compilers = Some(Compilers::read(&files, run.environment, Some(python)));
     }
+    let concerned = concerned(&replayed);
     let Replay { processes, mut requests, mut untraced } = replayed;
     untraced.extend(run.survivors.iter().map(|program| Untraced {
         program: program.as_path().into(),
@@ -97,6 +98,8 @@ pub fn run(run: Run) -> Report {
         trace,
         duration: run.duration,
         was_on_gpu: run.was_on_gpu,
+        concerned,
+        last_stdout_of: run.heard.last_stdout_of,
         driver_log: &run.heard.driver,
         setup_failure: run.obstacle,
         untraced,
@@ -186,24 +189,33 @@ pub fn failed_libraries(trace: &Trace, loads: usize) -> Vec<String> {
     failures.map(|request| request.file_name().to_owned()).unique().collect()
 }
 
-/// Where the processes that asked for CUDA, or failed to load something, keep their libraries.
-/// With `has_complaint`, one has printed something of CUDA, and that may be any Python.
-fn hints(trace: &Trace, replayed: &Replay, files: &Files, has_complaint: bool) -> SearchHints {
-    let is_cuda = |request: &&Request| catalog::is_cuda(&request.name);
+/// The processes that asked for CUDA or a framework, or failed to load something.
+fn concerned(replayed: &Replay) -> HashSet<u32> {
     let is_telling = |request: &&Request| {
         catalog::is_framework_import(&request.name)
-            || is_cuda(request)
+            || catalog::is_cuda(&request.name)
             || catalog::is_cpu_fallback(request)
             || request.failed() && !request.chain.is_empty()
             || request.fault.is_some()
     };
-    let concerned: HashSet<_> =
-        replayed.requests.iter().filter(is_telling).map(|it| it.process).collect();
+    let askers: HashSet<_> =
+        replayed.requests.iter().filter(is_telling).filter_map(|it| it.process).collect();
+    replayed.processes.iter().filter(|it| askers.contains(&it.asker())).map(|it| it.pid).collect()
+}
+
+/// Where those processes keep their libraries. With `has_complaint`, some process has printed
+/// something of CUDA, and that may be any Python.
+fn hints(trace: &Trace, replayed: &Replay, files: &Files, has_complaint: bool) -> SearchHints {
+    let mut concerned = concerned(replayed);
+    // One that did the very same as another adds nothing.
+    for twin in replayed.processes.iter().filter(|it| it.same_as.is_some()) {
+        concerned.remove(&twin.pid);
+    }
     let is_switched = |image: &Image| {
         catalog::switches().iter().any(|switch| !image.final_value(&switch.variable).is_empty())
     };
     let (images, others): (Vec<_>, Vec<_>) =
-        trace.images.iter().partition(|image| concerned.contains(&Some(image.process)));
+        trace.images.iter().partition(|image| concerned.contains(&image.process));
     let others = others.into_iter().filter(|image| {
         (has_complaint || is_switched(image))
             && image.executable.as_deref().is_some_and(Python::is_interpreter)
@@ -236,7 +248,7 @@ fn hints(trace: &Trace, replayed: &Replay, files: &Files, has_complaint: bool) -
         sites.into_iter().for_each(|site| pythons[index].add_site(files, site));
     }
 
-    let requests = replayed.requests.iter().filter(is_cuda);
+    let requests = replayed.requests.iter().filter(|it| catalog::is_cuda(&it.name));
     let tried =
         requests.clone().flat_map(|it| &it.tried).map(|place| place.directory.to_path_buf());
     let near =

@@ -42,7 +42,11 @@ fn find<'a>(evidence: &'a Evidence<'a>, found: &mut [Diagnosis<'a>]) -> Vec<Diag
         diagnosis.finding.severity = if is_final(evidence, run, answer) {
             Severity::Error
         } else if !evidence.failed_by_itself() {
-            Severity::Note
+            if answer.is_of_context() && !run.was_on_gpu {
+                Severity::Warning
+            } else {
+                Severity::Note
+            }
         } else if error.telling && !answer.is_refusal() && !has_other_ending {
             Severity::Error
         } else {

@@ -44,6 +44,7 @@ fn diagnosis<'a>(evidence: &Evidence, value: &str, reason: &str) -> Diagnosis<'a
         ("the program itself sets it to", PlannedFix::advice(advice))
     };
     let summary = format!("{DEVICE_VARIABLE} hides every GPU");
-    let cause = format!("{source} `{value}`, and {reason}");
+    let value = if value.is_empty() { "the empty string".to_owned() } else { format!("`{value}`") };
+    let cause = format!("{source} {value}, and {reason}");
     Diagnosis::new(Code::DevicesHidden, Severity::Error, summary, cause).with_fix(fix)
 }
