@@ -139,6 +139,17 @@ fn this_machine_is_joined_in_unless_the_log_is_from_another() {
 }
 
 #[test]
+fn a_neighbour_in_nvidias_wheel_is_not_taken_for_the_one_that_asked() {
+    let sandbox = Sandbox::with(
+        "venv env; lib=nvidia/cufft/lib; empty $SITE/$lib/libcufft.so.11
+         empty $SITE/$lib/libcufftw.so.11 $SITE/$lib/libcufft.so.11 '-Wl,-rpath,$ORIGIN'
+         installed nvidia-cufft-cu12 11.0.12.1 $lib/libcufft.so.11 $lib/libcufftw.so.11",
+    );
+    let line = "cudatrace explain --python env libcufft.so.11: cannot open shared object file";
+    sandbox.report(line).expect(&["not-on-search-path"]);
+}
+
+#[test]
 fn the_argument_is_a_text_a_number_a_file_or_a_code() {
     let sandbox = Sandbox::new();
     sandbox

@@ -243,7 +243,7 @@ fn less_usual_wheels_are_told_what_they_really_need() {
     scan(&wheel("faiss_gpu")).expect(&[]);
     let before_wheels = scan(&wheel("tensorflow-2.10.1-cp310-cp310-many"));
     assert!(before_wheels.fix().contains("'nvidia-cublas-cu11==11.10.*'"));
-    let windows = scan(&wheel("tensorflow-2.10.1-cp310-cp310-win")).expect(&[]);
+    let windows = scan(&wheel("tensorflow-2.10.1-cp310-cp310-win")).expect(&["not-judged"]);
     let stems = [
         "cublas64_11",
         "cublasLt64_11",

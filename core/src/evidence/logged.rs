@@ -4,9 +4,10 @@ use std::ffi::OsStr;
 use std::path::Path;
 
 use super::source::open;
+use crate::catalog;
 use crate::host::{Environment, Machine};
 use crate::loader::Loader;
-use crate::model::{Basis, Fault, Request, Status};
+use crate::model::{Basis, Fault, Request, Status, text_of};
 
 /// The load that `quoted` tells of. The step that is about its library takes what the log says.
 pub(super) fn reproduce(
@@ -48,14 +49,16 @@ pub(super) fn reproduce(
 }
 
 /// The loader's message does not say who needs `name`. If only one installed package links against
-/// it, that is who, and its own search path counts.
+/// it, that is who, and its own search path counts. NVIDIA's libraries link against each other, and
+/// no load begins with them.
 fn only_user<'a>(loader: Loader, machine: &'a Machine, name: &str) -> Option<&'a Path> {
     let links = |path: &&Path| {
         let binary = loader.files.binary(path);
         binary.is_ok_and(|it| it.elf.needed.iter().any(|needed| needed == OsStr::new(name)))
     };
     let mut users = machine.pythons.first()?.distributions.iter().filter_map(|package| {
-        package.libraries.iter().map(|library| library.path.as_path()).find(links)
+        let paths = package.libraries.iter().map(|library| library.path.as_path());
+        paths.filter(|path| !catalog::is_cuda(&text_of(path))).find(links)
     });
     let first = users.next()?;
     users.next().is_none().then_some(first)
