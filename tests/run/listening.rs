@@ -132,6 +132,7 @@ fn the_stdout_of_a_process_without_cuda_counts_only_as_the_last_words_of_a_failu
         "diff old.log cpu.log",
         "timeout 0.5 tail -f old.log",
         "sh -c 'sed -n p old.log; ./user \"say:no such dataset\" fail'",
+        "sh -c 'sed -n p old.log; ls absent'",
         "sh -c 'sed -n p old.log; seq 300; exit 1'",
         "sh -c 'sed -n p help.txt; exit 2'",
     ] {

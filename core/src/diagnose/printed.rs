@@ -88,9 +88,12 @@ pub(super) fn is_hearsay(evidence: &Evidence, diagnosis: &Diagnosis) -> bool {
 
 /// Whether `clue` is among the last words, as when a script shows the log of a step that failed.
 fn is_last_word(run: &RunNotes, log: &Log, clue: &Clue) -> bool {
-    !catalog::conventions().viewers.contains(&run.program)
+    let (Some(speaker), images) = (run.last_stdout_of, &run.trace.images) else { return false };
+    // A program that was started later may have failed in words that we cannot hear.
+    [images.first(), images.last()].into_iter().flatten().any(|image| image.process == speaker)
+        && clue.stdout_of.as_ref().is_some_and(|processes| processes.contains(&speaker))
         && log.length - clue.last <= SAME_FAILURE
-        && clue.stdout_of.iter().flatten().any(|process| Some(*process) == run.last_stdout_of)
+        && !catalog::conventions().viewers.contains(&run.program)
 }
 
 fn weight(
