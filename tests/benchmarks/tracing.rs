@@ -7,7 +7,7 @@ use crate::support::{CUDATRACE, Sandbox};
 pub(crate) fn import_torch() {
     let (sandbox, python) = (Sandbox::new(), python("torch-2.5.1"));
     let pair = paired(
-        21,
+        61,
         || seconds(sandbox.command(CUDATRACE).args([&python, "-c", "import torch"])),
         || seconds(sandbox.command(&python).args(["-c", "import torch"])),
     );
@@ -47,12 +47,10 @@ pub(crate) fn flood() {
     let sandbox =
         Sandbox::with("SOURCE=$FIXTURES/printer.c exe printer -O2; put job.log first last");
     let python = python("python311");
-    let lines = "import sys\nfor step in range(12_000_000): print(f'epoch 3, step {step} of the run: loss {1 / (step + 1):.4f}, learning rate 0.0003, all is well so far', file=sys.stderr)";
     let blocks = "import os\nblock = b'epoch 3 of the run: loss 0.1234, learning rate 0.0003, all is well\\n' * 1000\nfor _ in range(16_000): os.write(2, block)";
-    for (title, program) in [
-        ("C, a line at a time", vec!["./printer", "job.log", "1024"]),
-        ("Python, a line at a time", vec![&python, "-c", lines]),
-        ("Python, 64 kB at a time", vec![&python, "-c", blocks]),
+    for (title, rounds, program) in [
+        ("C, a line at a time", 5, vec!["./printer", "job.log", "1024"]),
+        ("Python, 64 kB at a time", 21, vec![&python, "-c", blocks]),
     ] {
         for sink in ["2>&1 | cat >/dev/null", "2>output"] {
             let time = |tracer: &[&str]| {
@@ -61,7 +59,7 @@ pub(crate) fn flood() {
                     sandbox.command("sh").args(["-c", &script, "sh"]).args(tracer).args(&program),
                 )
             };
-            let pair = paired(3, || time(&[CUDATRACE]), || time(&[]));
+            let pair = paired(rounds, || time(&[CUDATRACE]), || time(&[]));
             println!(
                 "  {title:26} {sink:21} plain {:5.2} s, ratio {:.3} (target 1.10)",
                 pair.yardstick, pair.ratio

@@ -13,8 +13,13 @@ use crate::failure::notice;
 
 const SHORTEST_POLL: Duration = Duration::from_millis(10);
 const LONGEST_POLL: Duration = Duration::from_millis(100);
-/// After reading we rest this many times as long, so a flood of output takes a fifth of one core.
+/// After reading we rest this many times as long, so a burst of output takes a fifth of one core.
 const REST_FROM_READING: u32 = 4;
+/// A program that prints without pause may need every core. Past this much reading, we take only
+/// one part in `FLOOD_SHARE` of the run's time.
+const BURST: Duration = Duration::from_millis(500);
+const FLOOD_SHARE: u32 = 50;
+const LONGEST_REST: Duration = Duration::from_secs(1);
 /// How long a program has to find the library under another name.
 const GRACE: Duration = Duration::from_secs(1);
 /// We rest this many times as long as the last look took, however much there is to look at.
@@ -38,11 +43,16 @@ pub(super) fn follow(
     // When each batch of doubtful loads has had its grace, and how many loads there were by then.
     let mut due: Vec<(Instant, usize)> = Vec::new();
     let (mut rested, mut pause) = (Instant::now(), SHORTEST_POLL);
+    let mut reading = Duration::ZERO;
     while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout) {
         let now = Instant::now();
         let news = observer.look();
         let usual = if news.is_busy { SHORTEST_POLL } else { LONGEST_POLL.min(pause * 3 / 2) };
-        pause = usual.max(now.elapsed() * REST_FROM_READING);
+        let look = now.elapsed();
+        reading += look;
+        let is_flood = news.is_busy && reading > BURST + observer.start.elapsed() / FLOOD_SHARE;
+        let rest = look * if is_flood { FLOOD_SHARE } else { REST_FROM_READING };
+        pause = rest.clamp(usual, LONGEST_REST);
         observer.watch_gpu(shell);
         if news.is_doubtful && announces {
             due.push((now + GRACE, observer.trace.loads));
