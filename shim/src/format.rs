@@ -66,8 +66,33 @@ impl Buffer {
         self.length += 1;
     }
 
+    /// Takes the words of `format`, and says whether a `%` ended them. It is `push` in a loop, but
+    /// keeps its place in registers, for most of what is printed passes through here.
+    fn words(&mut self, format: &mut CText) -> bool {
+        let (mut rest, mut length) = (format.clone(), self.length);
+        let is_conversion = loop {
+            match rest.next() {
+                None => break false,
+                Some(b'%') => break true,
+                Some(byte) => {
+                    if length >= SLOT_TEXT {
+                        self.length = core::mem::take(&mut length);
+                        self.flush();
+                    }
+                    // SAFETY: as in `push`.
+                    unsafe {
+                        self.bytes.as_mut_ptr().add(length).cast::<u8>().write_volatile(byte);
+                    };
+                    length += 1;
+                }
+            }
+        };
+        (*format, self.length) = (rest, length);
+        is_conversion
+    }
+
     fn flush(&mut self) {
-        // SAFETY: `push` has written that many.
+        // SAFETY: that many have been written.
         let text = unsafe { core::slice::from_raw_parts(self.bytes.as_ptr().cast(), self.length) };
         self.writer.write(text);
         self.length = 0;
@@ -94,11 +119,9 @@ impl Buffer {
 #[inline(never)]
 pub(crate) unsafe fn print(writer: Writer, mut format: CText, mut arguments: Arguments) {
     let mut buffer = Buffer { writer, bytes: [const { MaybeUninit::uninit() }; _], length: 0 };
-    while let Some(byte) = format.next() {
-        if byte != b'%' {
-            buffer.push(byte);
+    while buffer.words(&mut format) {
         // SAFETY: by the caller's promise.
-        } else if unsafe { convert(&mut buffer, &mut format, &mut arguments) }.is_none() {
+        if unsafe { convert(&mut buffer, &mut format, &mut arguments) }.is_none() {
             buffer.push(b'\n');
             break;
         }

@@ -75,8 +75,12 @@ impl Iterator for CText<'_> {
         }
         // SAFETY: we never step past the NUL. Volatile keeps the loop from becoming `strlen`.
         let byte = unsafe { self.0.read_volatile() };
-        self.0 = self.0.wrapping_add(usize::from(byte != 0));
-        (byte != 0).then_some(byte)
+        // With a branch, the next byte can be fetched before this one has arrived.
+        if byte == 0 {
+            return None;
+        }
+        self.0 = self.0.wrapping_add(1);
+        Some(byte)
     }
 }
 
