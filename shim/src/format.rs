@@ -57,34 +57,31 @@ struct Buffer {
 }
 
 impl Buffer {
-    fn push(&mut self, byte: u8) {
-        if self.length >= SLOT_TEXT {
+    /// Puts `byte` after the first `length` bytes, and gives the new length.
+    fn put(&mut self, mut length: usize, byte: u8) -> usize {
+        if length >= SLOT_TEXT {
+            self.length = length;
             self.flush();
+            length = 0;
         }
         // SAFETY: there is room. Volatile keeps a caller's loop from becoming `memcpy`.
-        unsafe { self.bytes.as_mut_ptr().add(self.length).cast::<u8>().write_volatile(byte) };
-        self.length += 1;
+        unsafe { self.bytes.as_mut_ptr().add(length).cast::<u8>().write_volatile(byte) };
+        length + 1
     }
 
-    /// Takes the words of `format`, and says whether a `%` ended them. It is `push` in a loop, but
-    /// keeps its place in registers, for most of what is printed passes through here.
+    fn push(&mut self, byte: u8) {
+        self.length = self.put(self.length, byte);
+    }
+
+    /// Takes the words of `format`, and says whether a `%` ended them. It keeps its place in
+    /// locals, and so in registers, for most of what is printed passes through here.
     fn words(&mut self, format: &mut CText) -> bool {
         let (mut rest, mut length) = (format.clone(), self.length);
         let is_conversion = loop {
             match rest.next() {
                 None => break false,
                 Some(b'%') => break true,
-                Some(byte) => {
-                    if length >= SLOT_TEXT {
-                        self.length = core::mem::take(&mut length);
-                        self.flush();
-                    }
-                    // SAFETY: as in `push`.
-                    unsafe {
-                        self.bytes.as_mut_ptr().add(length).cast::<u8>().write_volatile(byte);
-                    };
-                    length += 1;
-                }
+                Some(byte) => length = self.put(length, byte),
             }
         };
         (*format, self.length) = (rest, length);
@@ -92,7 +89,7 @@ impl Buffer {
     }
 
     fn flush(&mut self) {
-        // SAFETY: that many have been written.
+        // SAFETY: `put` has written that many.
         let text = unsafe { core::slice::from_raw_parts(self.bytes.as_ptr().cast(), self.length) };
         self.writer.write(text);
         self.length = 0;
